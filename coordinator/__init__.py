@@ -1,0 +1,1 @@
+"""Many shards as one index: routing, commits, the statistics pre-pass and scatter-gather."""

@@ -1,0 +1,1 @@
+"""One shard: analysis, segments, local statistics, scoring models and kernels."""

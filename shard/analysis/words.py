@@ -1,0 +1,78 @@
+"""Where do words begin and end, and which spellings count as the same?"""
+
+import unicodedata
+from functools import cache
+
+import regex
+
+# The word rules of Unicode's UAX #29, written to match words rather than the breaks between them.
+_MARKS = r"[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+"
+_HEBREW = r"\p{WB=Hebrew_Letter}"
+_QUOTE = r"\p{WB=MidNumLet}\p{WB=Single_Quote}"
+_JOINER = rf"(?:\p{{WB=ExtendNumLet}}{_MARKS})"
+
+# Scripts that are written without spaces between words (Korean has them, but joins suffixes on).
+_UNSPACED = (
+    r"[[\p{Han}\p{Hiragana}\p{WB=Katakana}\p{Hangul}\p{Line_Break=Complex_Context}]&&[\p{L}\p{Nl}]]"
+)
+_PLAIN_LETTERS = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "ł": "l", "þ": "th"}
+    | {"’": "'", "‘": "'", "ʼ": "'", "\u200b": " "}
+)
+
+
+def _word(letter: str, katakana: str) -> str:
+    letters = (
+        rf"{letter}++{_MARKS}(?:[\p{{WB=MidLetter}}{_QUOTE}]{_MARKS}(?={letter})"
+        rf"|(?=[\"'])(?<={_HEBREW}{_MARKS})(?:\"{_MARKS}(?={_HEBREW})|'{_MARKS}(?!\w)))?"
+    )
+    digit = r"\p{WB=Numeric}"
+    digits = rf"{digit}++{_MARKS}(?:[\p{{WB=MidNum}}{_QUOTE}]{_MARKS}(?={digit}))?"
+    run = rf"(?:(?:{letters}|{digits})++|(?:{katakana}{_MARKS})++)"
+    # (*SKIP) passes over a row of underscores once, not once for each of them.
+    return rf"{_JOINER}*+(*SKIP){run}(?:{_JOINER}++{run}?)*+"
+
+
+@cache
+def _pattern(source: str) -> regex.Pattern[str]:
+    return regex.compile(source, regex.VERSION1)
+
+
+_LUCENE_WORD = "|".join(
+    [
+        _word(rf"[\p{{WB=ALetter}}{_HEBREW}]", r"\p{WB=Katakana}"),
+        rf"[\p{{Han}}\p{{Hiragana}}]{_MARKS}",
+        rf"(?:\p{{Line_Break=Complex_Context}}{_MARKS})++",
+        r"\p{Extended_Pictographic}",
+    ]
+)
+_SPACED_WORD = _word(rf"[[\p{{WB=ALetter}}{_HEBREW}]--{_UNSPACED}]", "(*FAIL)")
+_WORD_OR_UNSPACED_RUN = rf"({_SPACED_WORD})|((?:{_UNSPACED}{_MARKS})++)"
+_ACCENT_OR_INVISIBLE = (
+    r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]++|[\p{Default_Ignorable_Code_Point}--\u200b]"
+)
+
+
+def lucene_words(text: str) -> list[str]:
+    """Lower-case words as Lucene's StandardTokenizer finds them."""
+    return _pattern(_LUCENE_WORD).findall(text.lower().replace("’", "'").replace("＇", "'"))
+
+
+def folded_words(text: str) -> list[str]:
+    """Words without case or accents. Unspaced scripts give overlapping pairs of characters."""
+    words = []
+    for word, run in _pattern(_WORD_OR_UNSPACED_RUN).findall(_fold(text)):
+        if word:
+            words.append(word)
+        else:
+            characters = _pattern(rf".{_MARKS}").findall(run)
+            words += list(map(str.__add__, characters, characters[1:])) or characters
+    return words
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    bare = _pattern(_ACCENT_OR_INVISIBLE).sub("", decomposed)
+    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))

@@ -1,0 +1,21 @@
+"""What can go wrong, in words that a user can act on?"""
+
+
+class ShardrankError(Exception):
+    """Base of every error that shardrank raises on purpose. The message is one line."""
+
+
+class InputError(ShardrankError, ValueError):
+    """A document, query, file or option cannot be used."""
+
+
+class DamagedIndexError(ShardrankError):
+    """A file of the index is missing or fails its checksum."""
+
+
+class ConflictError(ShardrankError):
+    """Other processes got in the way of a write, which changed nothing."""
+
+
+class ShardLostError(ShardrankError):
+    """A shard did not answer, even when asked again."""

@@ -1,0 +1,43 @@
+"""Which small array operations does everything else share?"""
+
+import numpy as np
+
+from .jit import Array
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Where each run starts when they are laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def sizes_of(offsets: Array) -> Array:
+    return offsets[1:] - offsets[:-1]
+
+
+def inverse(permutation: Array) -> Array:
+    result = np.empty_like(permutation)
+    result[permutation] = np.arange(len(permutation), dtype=permutation.dtype)
+    return result
+
+
+def with_room(array: Array, used: int, extra: int) -> Array:
+    """The array itself if `extra` more rows fit after the first `used`, or else a larger copy."""
+    if used + extra <= len(array):
+        return array
+    larger = np.empty((max(used + extra, 2 * used), *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+def cut_by_weight(weights: Array, limit: float) -> list[slice]:
+    """Cut a sequence into runs of about equal weight, none above the limit but for one item."""
+    ends = np.cumsum(weights)
+    if not len(ends):
+        return []
+    runs = max(1, int(np.ceil(ends[-1] / limit)))
+    middles = ends - weights / 2
+    cuts = np.searchsorted(middles, np.arange(1, runs) * (ends[-1] / runs)).tolist()
+    bounds = zip([0, *cuts], [*cuts, len(ends)], strict=True)
+    return [slice(start, stop) for start, stop in bounds if start < stop]

@@ -1,0 +1,75 @@
+"""How are kernels compiled, and where is the compiled code kept?"""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding
+import numba
+import numpy as np
+
+from ..errors import ShardrankError
+
+Array = np.ndarray[Any, Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for use in kernels. An unsigned index spares numba its check for negative ones.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
+int32 = cast(Callable[[Any], int], np.int32)
+single = cast(Callable[[Any], float], np.float32)
+
+# Kernels allocate nothing, so they can do without reference counts (_nrt), which are atomic.
+# No fastmath: scores must not depend on how a loop happens to be vectorised.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_numba_config: Any = numba.config
+
+
+def _fingerprint() -> str:
+    """numba's own cache misses a change to a function that is called from another file."""
+    machine = llvmlite.binding.get_host_cpu_name()
+    setting = (sys.version, numba.__version__, machine, _numba_config.BOUNDSCHECK)
+    digest = hashlib.sha256(repr(setting).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"@kernel" in source or b"@step" in source or b"@intrinsic" in source:
+            digest.update(f"{path}{path.stat().st_mtime}".encode() + source)
+    return digest.hexdigest()[:16]
+
+
+@cache
+def cache_folder() -> Path:
+    """The first place that can hold this version's compiled kernels."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    preferred = os.environ.get("NUMBA_CACHE_DIR") or home
+    for base in Path(preferred, "shardrank"), Path(tempfile.gettempdir(), f"shardrank-{os.getuid()}"):
+        folder = base / f"kernels-{_fingerprint()}"
+        try:
+            base.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)
+        except OSError:
+            continue
+        # Cached code gets executed, so another user's folder will not do.
+        if base.stat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+            return folder
+    raise ShardrankError("no writable folder for compiled kernels; set NUMBA_CACHE_DIR to one")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It runs without the GIL and is cached on disk."""
+    callers_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(cache_folder())
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        _numba_config.CACHE_DIR = callers_folder
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call, to be inlined into them."""
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))

@@ -1,0 +1,191 @@
+"""How are many strings held, compared and moved with no Python object for each?"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import offsets_of, sizes_of
+from .intrinsics import load_word, prefetch, store_word, swap_bytes
+from .jit import Array, kernel, signed, step, unsigned
+
+
+class Strings(NamedTuple):
+    """UTF-8 strings in Arrow's layout: number i is data[offsets[i]:offsets[i + 1]]."""
+
+    offsets: Array  # int64, from 0
+    data: Array  # uint8
+
+    @staticmethod
+    def of(texts: Sequence[str] | Sequence[bytes]) -> "Strings":
+        # Not pa.array, which imports pandas when that is installed: a third of a second.
+        encoded = [text.encode() if isinstance(text, str) else text for text in texts]
+        sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        return Strings(offsets_of(sizes), np.frombuffer(bytearray().join(encoded), np.uint8))
+
+    @staticmethod
+    def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Strings":
+        """Nulls become empty strings."""
+        array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        array = array.cast(pa.large_string())
+        if array.null_count:
+            array = array.fill_null("")
+        if not len(array):
+            return Strings.of([])
+        _, offset_buffer, data_buffer = array.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(array) + 1, 8 * array.offset)
+        data = np.frombuffer(data_buffer, np.uint8)[offsets[0] : offsets[-1]]
+        # numba would compile every kernel again for a read-only array.
+        return Strings(offsets - offsets[0], np.require(data, requirements="W"))
+
+    @staticmethod
+    def concat(parts: Sequence["Strings"]) -> "Strings":
+        if not parts:
+            return Strings.of([])
+        offsets = np.zeros(sum(part.size for part in parts) + 1, np.int64)
+        filled = 0
+        for part in parts:
+            np.add(part.offsets, offsets[filled], out=offsets[filled : filled + part.size + 1])
+            filled += part.size
+        return Strings(offsets, np.concatenate([part.data for part in parts]))
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return sizes_of(self.offsets)
+
+    def to_arrow(self) -> pa.Array:
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
+        return pa.Array.from_buffers(pa.large_string(), self.size, buffers)
+
+    def to_list(self) -> list[str]:
+        return self.to_arrow().to_pylist()
+
+    def bytes_at(self, index: int) -> bytes:
+        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+
+    def between(self, start: int, stop: int) -> "Strings":
+        offsets = self.offsets[start : stop + 1]
+        return Strings(offsets - offsets[0], self.data[offsets[0] : offsets[-1]])
+
+    def take(self, indices: Array) -> "Strings":
+        starts, offsets = np.empty(len(indices), np.int64), np.empty(len(indices) + 1, np.int64)
+        _measure(self.offsets, indices.astype(np.int64, copy=False), starts, offsets)
+        return gather(self.data, starts, offsets)
+
+    def sort_order(self) -> Array:
+        """The indices that put the strings in order of their bytes."""
+        import pyarrow.compute as pc
+
+        order = pc.call_function("array_sort_indices", [self.to_arrow()])
+        return np.frombuffer(order.buffers()[1], np.int64, self.size).copy()
+
+    def find(self, wanted: "Strings") -> Array:
+        """Where each wanted string is among these, which must be sorted; -1 if it is absent."""
+        places = np.empty(wanted.size, np.int64)
+        _find(self, wanted, places)
+        return places
+
+    def hashes(self) -> Array:
+        """64-bit FNV-1a, then the finaliser of MurmurHash3. Routing depends on it: it is fixed."""
+        hashes = np.empty(self.size, np.uint64)
+        _hash(self, hashes)
+        return hashes
+
+
+def gather(data: Array, starts: Array, offsets: Array) -> Strings:
+    """The strings that begin at `starts` in the data, laid end to end as `offsets` says."""
+    gathered = Strings(offsets, np.empty(offsets[-1], np.uint8))
+    _gather(data, starts, gathered)
+    return gathered
+
+
+@step
+def word_at(data: Array, start: int, stop: int) -> int:
+    """Up to eight bytes of data[start:stop], little-endian, with zeros for the rest."""
+    size = max(0, min(stop - start, 8))
+    if start + 8 <= len(data):
+        half = unsigned(4 * size)  # Two shifts, since one by 64 is undefined.
+        return load_word(data, start) & ~(~unsigned(0) << half << half)
+    word = unsigned(0)
+    for index in range(size):
+        word |= unsigned(data[start + index]) << unsigned(8 * index)
+    return word
+
+
+@step
+def copy_bytes(source: Array, start: int, target: Array, place: int, size: int) -> None:
+    """May also overwrite up to eight bytes after the copy, where the target has them."""
+    if start + size + 8 <= len(source) and place + size + 8 <= len(target):
+        store_word(target, place, load_word(source, start))
+        for done in range(8, size, 8):
+            store_word(target, place + done, load_word(source, start + done))
+    else:
+        for done in range(size):
+            target[place + done] = source[start + done]
+
+
+@step
+def compare(left: Strings, i: int, right: Strings, j: int) -> int:
+    """Negative, zero or positive, as left[i] sorts before, with or after right[j]."""
+    left_at, left_end = left.offsets[unsigned(i)], left.offsets[unsigned(i + 1)]
+    right_at, right_end = right.offsets[unsigned(j)], right.offsets[unsigned(j + 1)]
+    while left_at < left_end and right_at < right_end:
+        left_word = swap_bytes(word_at(left.data, left_at, left_end))
+        right_word = swap_bytes(word_at(right.data, right_at, right_end))
+        if left_word != right_word:
+            return 1 if left_word > right_word else -1
+        left_at += 8
+        right_at += 8
+    return (left_end - left_at) - (right_end - right_at)
+
+
+@kernel
+def _measure(source_offsets: Array, indices: Array, starts: Array, offsets: Array) -> None:
+    offsets[0] = total = 0
+    for place in range(len(indices)):
+        index = unsigned(indices[place])
+        starts[place] = source_offsets[index]
+        total += source_offsets[index + unsigned(1)] - source_offsets[index]
+        offsets[place + 1] = total
+
+
+@kernel
+def _gather(data: Array, starts: Array, into: Strings) -> None:
+    for index in range(len(starts)):
+        prefetch(data, starts[unsigned(min(index + 16, len(starts) - 1))])
+        place = into.offsets[index]
+        copy_bytes(data, starts[index], into.data, place, into.offsets[index + 1] - place)
+
+
+@kernel
+def _find(ordered: Strings, wanted: Strings, places: Array) -> None:
+    for index in range(len(places)):
+        places[index] = -1
+        low, high = signed(0), len(ordered.offsets) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            order = compare(ordered, middle, wanted, index)
+            if order == 0:
+                places[index] = middle
+                break
+            if order < 0:
+                low = middle + 1
+            else:
+                high = middle
+
+
+@kernel
+def _hash(strings: Strings, hashes: Array) -> None:
+    shift = unsigned(33)
+    for index in range(len(hashes)):
+        value = unsigned(0xCBF29CE484222325)
+        for byte in strings.data[strings.offsets[index] : strings.offsets[index + 1]]:
+            value = (value ^ unsigned(byte)) * unsigned(0x100000001B3)
+        value = (value ^ (value >> shift)) * unsigned(0xFF51AFD7ED558CCD)
+        value = (value ^ (value >> shift)) * unsigned(0xC4CEB9FE1A85EC53)
+        hashes[index] = value ^ (value >> shift)

@@ -1,0 +1,1 @@
+"""What a score is: options, statistics and models."""

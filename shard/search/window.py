@@ -1,0 +1,180 @@
+"""Which docs of one window can reach the threshold? MaxScore, a list at a time, on estimates.
+
+A doc's score is its single-occurrence factor 1 / (1 + half point) times a sum that hardly depends
+on its length: each term's weight for a match, plus a share of it for repeats. So a match adds a
+constant. Sums are kept in 16 bits as if every doc were the window's shortest, with each part
+rounded up, which makes them upper bounds.
+"""
+
+from typing import Any, NamedTuple
+
+from ..kernels.intrinsics import LANES, lanes_at_least, trailing_zeros
+from ..kernels.jit import Array, int32, signed, single, step, unsigned
+from .lists import MATCHES, MOST_REPEATS, Lists
+from .lookup import has_bit, locate
+from .workspace import Workspace
+
+# Added before truncating: rounds up, with room for the error of float32.
+ROUND_UP = 1.125
+_DEFERRED_SHARE = 0.6
+_SCAN_DENSITY = 32
+
+
+class Window(NamedTuple):
+    number: int
+    start: int
+    size: int
+    # All float32.
+    factor: float  # of its shortest doc
+    longest: float
+    base: float
+    slope: float
+
+
+@step
+def _repeat_gain(weight: float, count: int, length: float, window: Window) -> int:
+    """What `count` occurrences add beyond the first. It grows with the count and the length."""
+    tf, half_point = single(count), window.base + window.slope * length
+    return int32(weight * half_point * (tf - single(1)) / (tf + half_point) + single(ROUND_UP))
+
+
+@step
+def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, int]:
+    """Returns the sum of the lists' bounds in this window, and of their sizes."""
+    total_bound = postings = signed(0)
+    here, after = unsigned(window.number), unsigned(window.number + 1)
+    for index in range(len(cursors)):
+        cursor = cursors[index]
+        cursor.start = lists.directory[cursor.slot, here, cursor.kind]
+        cursor.stop = lists.directory[cursor.slot, after, cursor.kind]
+        weight, most = cursor.weight * window.factor, lists.directory[cursor.slot, here, MOST_REPEATS]
+        # One more, in case float32 rounds a smaller gain above the largest.
+        repeat_bound = _repeat_gain(weight, int32(most), window.longest, window) + 1
+        bound = int32(weight + single(ROUND_UP)) if cursor.kind == MATCHES else repeat_bound
+        cursor.bound = bound * (cursor.stop > cursor.start)
+        total_bound += cursor.bound
+        postings += signed(cursor.stop - cursor.start)
+    return total_bound, postings
+
+
+@step
+def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> None:
+    docs, accumulator = lists.docs[cursor.kind][cursor.start : cursor.stop], space.accumulator
+    if cursor.kind == MATCHES:
+        gain = cursor.bound
+        for index in range(len(docs)):
+            accumulator[docs[index]] += gain
+        return
+    counts = lists.repeat_counts[cursor.start : cursor.stop]
+    lengths = lists.repeat_lengths[cursor.start : cursor.stop]
+    weight = cursor.weight * window.factor
+    for index in range(len(docs)):  # A loop of its own, which vectorises.
+        space.gains[index] = _repeat_gain(weight, counts[index], lengths[index], window)
+    for index in range(len(docs)):
+        accumulator[docs[index]] += space.gains[index]
+
+
+@step
+def _collect_by_walking(lists: Lists, essential: Array, floor: int, space: Workspace) -> int:
+    count = signed(0)
+    for number in essential:
+        cursor = space.cursors[number]
+        docs = lists.docs[cursor.kind][cursor.start : cursor.stop]
+        for index in range(len(docs)):
+            doc = docs[index]
+            estimate = space.accumulator[doc]
+            space.accumulator[doc] = 0
+            space.survivors[unsigned(count)], space.estimates[unsigned(count)] = doc, estimate
+            count += estimate >= floor
+    return count
+
+
+@step
+def _collect_by_scanning(size: int, floor: int, space: Workspace) -> int:
+    groups = count = signed(0)
+    for start in range(0, size, LANES):
+        mask = lanes_at_least(space.accumulator, start, floor)
+        space.masks[unsigned(groups), 0], space.masks[unsigned(groups), 1] = mask, start
+        groups += mask != 0
+    for group in range(groups):
+        mask, start = space.masks[group, 0], space.masks[group, 1]
+        while mask:
+            doc = start + unsigned(trailing_zeros(mask))
+            space.survivors[unsigned(count)] = doc
+            space.estimates[unsigned(count)] = space.accumulator[doc]
+            count += 1
+            mask &= mask - unsigned(1)
+    for doc in range(size):
+        space.accumulator[doc] = 0
+    return count
+
+
+@step
+def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Workspace) -> None:
+    """Add a deferred list to the survivors' estimates."""
+    survivors, estimates, bound = space.survivors[:count], space.estimates, cursor.bound
+    if cursor.bitmap >= 0:
+        bitmap = lists.bitmaps[cursor.bitmap]
+        for index in range(count):
+            estimates[index] += bound * has_bit(bitmap, window.start + survivors[index])
+        return
+    docs, weight = lists.docs[cursor.kind][cursor.start : cursor.stop], cursor.weight * window.factor
+    locate(docs, survivors, space.places, space.found)
+    if cursor.kind == MATCHES:
+        for index in range(count):
+            estimates[index] += bound * (docs[space.found[index]] == survivors[index])
+        return
+    for index in range(count):
+        if docs[space.found[index]] == survivors[index]:
+            at = cursor.start + space.found[index]
+            tf, length = lists.repeat_counts[at], lists.repeat_lengths[at]
+            estimates[index] += _repeat_gain(weight, tf, length, window)
+
+
+@step
+def _keep_from(floor: int, count: int, space: Workspace) -> int:
+    kept = signed(0)
+    for index in range(count):
+        doc, estimate = space.survivors[index], space.estimates[index]
+        space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
+        kept += estimate >= floor
+    return kept
+
+
+@step
+def sift_window(
+    lists: Lists, window: Window, cursors: Array, threshold: int, space: Workspace
+) -> int:
+    """Leave the docs whose estimate reaches the threshold in space.survivors, and count them."""
+    total_bound, postings = _move_cursors(lists, window, cursors)
+    if total_bound < threshold:
+        return 0
+    essential = deferred = deferred_bound = signed(0)
+    for index in range(len(cursors)):
+        cursor = cursors[index]
+        size, reach = signed(cursor.stop - cursor.start), deferred_bound + cursor.bound
+        if size == 0:
+            continue
+        # A doc found only in deferred lists must fall short. Deferring all that this allows
+        # leaves too many survivors to look up, unless the list is much of the remaining work.
+        if reach < threshold and (reach < _DEFERRED_SHARE * threshold or 3 * size > postings):
+            space.deferred[deferred] = index
+            deferred += 1
+            deferred_bound, postings = reach, postings - size
+        else:
+            space.essential[essential] = index
+            essential += 1
+            _accumulate(lists, window, cursor, space)
+
+    if postings * _SCAN_DENSITY > window.size:
+        count = _collect_by_scanning(window.size, threshold - deferred_bound, space)
+    else:
+        walked = space.essential[:essential]
+        count = _collect_by_walking(lists, walked, threshold - deferred_bound, space)
+    while deferred and count:
+        deferred -= 1
+        cursor = cursors[space.deferred[deferred]]
+        _look_up(lists, window, cursor, count, space)
+        deferred_bound -= cursor.bound
+        count = _keep_from(threshold - deferred_bound, count, space)
+    return count

@@ -1,0 +1,1 @@
+"""The immutable files that hold a shard's documents."""

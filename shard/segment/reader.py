@@ -1,0 +1,84 @@
+"""What does a segment file hold? Each part is read when it is first needed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..kernels.arrays import offsets_of
+from ..kernels.jit import Array
+from ..kernels.strings import Strings
+from ..storage import Storage
+from .codes import PADDING
+from .container import Container
+from .numbering import rows_by_doc
+from .postings import Positions, Postings
+from .records import RecordStore
+
+
+class Segment:
+    """Knows nothing of deletes: see LiveSegment."""
+
+    def __init__(self, storage: Storage, name: str) -> None:
+        self.file = Container(storage, name)
+        self.field_names: list[str] = self.file.meta["fields"]
+
+    @cached_property
+    def ids(self) -> Strings:
+        return self.file.strings("ids")
+
+    @cached_property
+    def terms(self) -> Strings:
+        return self.file.strings("terms")
+
+    @cached_property
+    def doc_freqs(self) -> Array:
+        return self.file.array("doc_freqs")
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Tokens in each row, all fields together."""
+        return self.file.array("lengths").sum(axis=0, dtype=np.uint32)
+
+    @cached_property
+    def rows(self) -> Array:
+        """The row of each doc."""
+        return rows_by_doc(self.lengths)
+
+    @cached_property
+    def record_numbers(self) -> Array:
+        return np.cumsum(self.file.array("record_steps"), dtype=np.int32)
+
+    @cached_property
+    def records(self) -> RecordStore | None:
+        return RecordStore(self.file) if "records" in self.file else None
+
+    def field_lengths(self) -> Array:
+        return np.ascontiguousarray(self.file.array("lengths").T)
+
+    def arrivals(self) -> Array:
+        return np.cumsum(self.file.array("arrival_steps"))
+
+    def routes(self) -> Strings | None:
+        return self.file.strings("routes") if "routes" in self.file else None
+
+    def read_records(self, rows: Array) -> Strings | None:
+        return None if self.records is None else self.records.read(self.record_numbers[rows])
+
+    def postings(self, terms: Array | None = None) -> Postings:
+        """The postings, verified for the given terms, or else for all."""
+        offsets = self._posting_offsets
+        if terms is None:
+            stream = self.file.array("postings")
+        else:
+            stream = self.file.ranges("postings", offsets[terms], offsets[terms + 1] + PADDING)
+        return Postings(len(self.lengths), len(self.field_names), self.doc_freqs, offsets, stream)
+
+    def positions(self) -> Positions | None:
+        if "positions" not in self.file:
+            return None
+        offsets = offsets_of(self.file.array("position_sizes"))
+        return Positions(offsets, self.file.array("positions"))
+
+    @cached_property
+    def _posting_offsets(self) -> Array:
+        return offsets_of(self.file.array("posting_sizes"))
