@@ -13,6 +13,10 @@ class DamagedIndexError(ShardrankError):
     """A file of the index is missing or fails its checksum."""
 
 
+class MissingFileError(DamagedIndexError):
+    """A file that a commit names does not exist."""
+
+
 class ConflictError(ShardrankError):
     """Other processes got in the way of a write, which changed nothing."""
 

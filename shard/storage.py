@@ -41,11 +41,10 @@ class Storage:
     def make_folder(self, name: str) -> None:
         self.path(name).mkdir(parents=True, exist_ok=True)
 
-    def write(self, name: str, chunks: Iterable[Any]) -> int:
-        """Write a new file from buffers and return its size. It is not durable until synced."""
+    def write(self, name: str, chunks: Iterable[Any]) -> None:
+        """Write a new file from buffers. It is not durable until synced."""
         with self.path(name).open("wb") as file:
             file.writelines(chunks)
-            return file.tell()
 
     def sync(self, name: str) -> None:
         """Make a file's content, or a folder's list of names, durable."""
@@ -58,9 +57,6 @@ class Storage:
     def link(self, source: str, target: str) -> None:
         """Give a file a second name, atomically, or raise FileExistsError."""
         os.link(self.path(source), self.path(target))
-
-    def replace(self, source: str, target: str) -> None:
-        os.replace(self.path(source), self.path(target))
 
     def touch(self, name: str) -> None:
         """Mark a file as just changed, or raise FileNotFoundError."""

@@ -71,7 +71,9 @@ def _count_words(chunks: Array, word_offsets: Array) -> int:
 
 
 @kernel
-def _expand(chunks: Array, text_ends: Array, word_offsets: Array, words: Array, into: Tokens) -> int:
+def _expand(
+    chunks: Array, text_ends: Array, word_offsets: Array, words: Array, into: Tokens
+) -> int:
     count = first_chunk = signed(0)
     for text in range(len(text_ends)):
         first_token, position = count, 0

@@ -32,7 +32,7 @@ def with_room(array: Array, used: int, extra: int) -> Array:
 
 
 def cut_by_weight(weights: Array, limit: float) -> list[slice]:
-    """Cut a sequence into runs of about equal weight, none above the limit but for one item."""
+    """Cut a sequence into runs of about equal weight, over the limit by one item at most."""
     ends = np.cumsum(weights)
     if not len(ends):
         return []

@@ -47,7 +47,10 @@ def cache_folder() -> Path:
     """The first place that can hold this version's compiled kernels."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     preferred = os.environ.get("NUMBA_CACHE_DIR") or home
-    for base in Path(preferred, "shardrank"), Path(tempfile.gettempdir(), f"shardrank-{os.getuid()}"):
+    for base in (
+        Path(preferred, "shardrank"),
+        Path(tempfile.gettempdir(), f"shardrank-{os.getuid()}"),
+    ):
         folder = base / f"kernels-{_fingerprint()}"
         try:
             base.mkdir(mode=0o700, parents=True, exist_ok=True)

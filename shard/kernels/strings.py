@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..errors import InputError
 from .arrays import offsets_of, sizes_of
 from .intrinsics import load_word, prefetch, store_word, swap_bytes
 from .jit import Array, kernel, signed, step, unsigned
@@ -20,7 +21,10 @@ class Strings(NamedTuple):
     @staticmethod
     def of(texts: Sequence[str] | Sequence[bytes]) -> "Strings":
         # Not pa.array, which imports pandas when that is installed: a third of a second.
-        encoded = [text.encode() if isinstance(text, str) else text for text in texts]
+        try:
+            encoded = [text.encode() if isinstance(text, str) else text for text in texts]
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object[:80]!a} is not valid Unicode text") from None
         sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
         return Strings(offsets_of(sizes), np.frombuffer(bytearray().join(encoded), np.uint8))
 
@@ -76,6 +80,13 @@ class Strings(NamedTuple):
         starts, offsets = np.empty(len(indices), np.int64), np.empty(len(indices) + 1, np.int64)
         _measure(self.offsets, indices.astype(np.int64, copy=False), starts, offsets)
         return gather(self.data, starts, offsets)
+
+    def repeat(self, counts: Array) -> "Strings":
+        """Each string as many times in a row as its count says."""
+        size = int(self.lengths @ counts)
+        repeated = Strings(np.empty(counts.sum() + 1, np.int64), np.empty(size, np.uint8))
+        _repeat(self, counts, repeated)
+        return repeated
 
     def sort_order(self) -> Array:
         """The indices that put the strings in order of their bytes."""
@@ -160,6 +171,18 @@ def _gather(data: Array, starts: Array, into: Strings) -> None:
         prefetch(data, starts[unsigned(min(index + 16, len(starts) - 1))])
         place = into.offsets[index]
         copy_bytes(data, starts[index], into.data, place, into.offsets[index + 1] - place)
+
+
+@kernel
+def _repeat(strings: Strings, counts: Array, into: Strings) -> None:
+    into.offsets[0] = filled = place = signed(0)
+    for index in range(len(counts)):
+        start, size = strings.offsets[index], strings.offsets[index + 1] - strings.offsets[index]
+        for _ in range(counts[index]):
+            copy_bytes(strings.data, start, into.data, place, size)
+            place += size
+            filled += 1
+            into.offsets[unsigned(filled)] = place
 
 
 @kernel

@@ -1,20 +1,26 @@
 """How does the caller want documents scored?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any
 
 from ..errors import InputError
 
 MODEL_NAMES = ("bm25", "lucene")
 
 
+def option(default: Any, help: str) -> Any:
+    """A dataclass field that is also an option of the command line."""
+    return field(default=default, metadata={"help": help})
+
+
 @dataclass(frozen=True)
 class Scoring:
-    stats: str = "global"
-    model: str = "bm25"
-    k1: float = 1.2
-    b: float = 0.75
-    algorithm: str = "auto"
+    stats: str = option("global", "global: gather N, df and avgdl first. local: each shard's own.")
+    model: str = option("bm25", f"The scoring model: {', '.join(MODEL_NAMES)}.")
+    k1: float = option(1.2, "How slowly repeats of a term saturate, 0 to 100.")
+    b: float = option(0.75, "How much length counts, 0 to 1.")
+    algorithm: str = option("auto", "auto prunes; exhaustive scores every match. Same results.")
 
     def __post_init__(self) -> None:
         self._choose("stats", ("global", "local"))

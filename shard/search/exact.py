@@ -64,7 +64,9 @@ def score_docs(lists: Lists, query: Query, docs: Array, scores: Array, space: Wo
 
 
 @kernel
-def count_in_doc(lists: Lists, slots: Array, window: int, doc: Array, space: Workspace, into: Array) -> None:
+def count_in_doc(
+    lists: Lists, slots: Array, window: int, doc: Array, space: Workspace, into: Array
+) -> None:
     """The tf of each term in one doc, given as its place in its window."""
     for index in range(len(slots)):
         if slots[index] >= 0 and _count_term(lists, signed(slots[index]), window, doc, space):

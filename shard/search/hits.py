@@ -56,12 +56,14 @@ def _ranks_before(pool: Hits, hit: int, other: int) -> bool:
 @step
 def _sink(pool: Hits, heads: Array, heap: Array, size: int, place: int) -> None:
     part = heap[unsigned(place)]
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         if child + 1 < size:
             child += _ranks_before(pool, heads[heap[child + 1]], heads[heap[child]])
         if _ranks_before(pool, heads[part], heads[heap[unsigned(child)]]):
             break
-        heap[unsigned(place)], place = heap[unsigned(child)], child
+        heap[unsigned(place)] = heap[unsigned(child)]
+        place = signed(child)
     heap[unsigned(place)] = part
 
 

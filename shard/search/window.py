@@ -47,7 +47,10 @@ def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, in
         cursor = cursors[index]
         cursor.start = lists.directory[cursor.slot, here, cursor.kind]
         cursor.stop = lists.directory[cursor.slot, after, cursor.kind]
-        weight, most = cursor.weight * window.factor, lists.directory[cursor.slot, here, MOST_REPEATS]
+        weight, most = (
+            cursor.weight * window.factor,
+            lists.directory[cursor.slot, here, MOST_REPEATS],
+        )
         # One more, in case float32 rounds a smaller gain above the largest.
         repeat_bound = _repeat_gain(weight, int32(most), window.longest, window) + 1
         bound = int32(weight + single(ROUND_UP)) if cursor.kind == MATCHES else repeat_bound
@@ -118,7 +121,10 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
         for index in range(count):
             estimates[index] += bound * has_bit(bitmap, window.start + survivors[index])
         return
-    docs, weight = lists.docs[cursor.kind][cursor.start : cursor.stop], cursor.weight * window.factor
+    docs, weight = (
+        lists.docs[cursor.kind][cursor.start : cursor.stop],
+        cursor.weight * window.factor,
+    )
     locate(docs, survivors, space.places, space.found)
     if cursor.kind == MATCHES:
         for index in range(count):

@@ -1,6 +1,6 @@
 """How do named arrays share one file, with a checksum for every block?
 
-    sections, each starting at a multiple of 8 | footer (msgpack) | footer size | its CRC-32 | magic
+sections, each starting at a multiple of 8 | footer (msgpack) | footer size | its CRC-32 | magic
 """
 
 import struct
@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..errors import DamagedIndexError
+from ..errors import DamagedIndexError, MissingFileError
 from ..kernels.arrays import offsets_of
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
@@ -58,8 +58,8 @@ def write_container(
     arrays: Iterable[tuple[str, Array | Strings]],
     mapped: tuple[str, ...] = (),
     scratch: bool = False,
-) -> int:
-    """Write arrays as they are produced, and return the file's size.
+) -> dict[str, int]:
+    """Write arrays as they are produced, and return the length of each.
 
     Those named in `mapped` are stored as they are, and the others packed with zstd. A scratch
     file lives only as long as its writer, and is neither packed, checksummed nor synced.
@@ -73,8 +73,10 @@ def write_container(
             else:
                 yield key, value
 
+    sections: dict[str, _Section] = {}
+
     def chunks() -> Iterator[Any]:
-        sections, position = {}, 0
+        position = 0
         for key, array in flattened():
             packed = not scratch and key not in mapped
             data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -89,10 +91,10 @@ def write_container(
         footer = msgspec.msgpack.encode(_Footer(name, meta, sections))
         yield footer + _TRAILER.pack(len(footer), zlib.crc32(footer), _MAGIC)
 
-    size = storage.write(name, chunks())
+    storage.write(name, chunks())
     if not scratch:
         storage.sync(name)
-    return size
+    return {key: section.shape[0] for key, section in sections.items()}
 
 
 class Container:
@@ -104,7 +106,7 @@ class Container:
             self._bytes = np.frombuffer(storage.map(name), np.uint8)
             size, checksum, magic = _TRAILER.unpack(self._bytes[-_TRAILER.size :].tobytes())
         except FileNotFoundError:
-            raise self.damaged("it is missing") from None
+            raise MissingFileError(f"{self._path} is missing") from None
         except (ValueError, struct.error):
             raise self.damaged("it is cut short") from None
         encoded = self._bytes[-_TRAILER.size - size : -_TRAILER.size].tobytes()

@@ -38,7 +38,8 @@ def unpack(segment: Segment, rows: Array) -> Documents:
     offsets = offsets_of(lengths.ravel())
     starts = offsets[:-1].reshape(lengths.shape)
     cursors = np.full((len(segment.rows), lengths.shape[1]), -1, np.int32)
-    cursors[inverse(segment.rows)[rows]] = starts
+    docs = inverse(segment.rows)[rows]
+    cursors[docs] = starts
 
     stored_positions = segment.positions()
     tokens = np.empty(offsets[-1], np.uint32)
@@ -50,6 +51,8 @@ def unpack(segment: Segment, rows: Array) -> Documents:
         segment.postings(), stored_positions or _NO_POSITIONS, TermBuffer.with_room(room),
         np.empty((2, room), np.uint32), cursors, tokens, positions, used,
     )  # fmt: skip
+    if not np.array_equal(cursors[docs], starts + lengths):
+        raise segment.file.damaged("its postings disagree with its documents' lengths")
     routes = segment.routes()
     return Documents(
         field_names=segment.field_names,
@@ -82,7 +85,7 @@ def _deal_out(
             place = cursors[doc, field]
             if place >= 0:
                 cursors[doc, field] = place + 1
-                tokens[place], used[term] = number, True
+                tokens[min(place, len(tokens) - 1)], used[term] = number, True
                 if len(positions):
-                    positions[place] = term_positions[index]
+                    positions[min(place, len(tokens) - 1)] = term_positions[index]
         number += used[term]

@@ -32,11 +32,11 @@ class _Forward(NamedTuple):
 
 
 def write_segment(storage: Storage, name: str, selections: Sequence[Selection]) -> int:
-    """Write the chosen documents, whose ids must be distinct. Returns the file's size."""
+    """Write the chosen documents, whose ids must be distinct. Returns the number of terms."""
     field_names, lengths = _field_lengths(selections)
     sections = _sections(selections, field_names, lengths)
     mapped = ("postings", "positions", "records")
-    return write_container(storage, name, {"fields": field_names}, sections, mapped)
+    return write_container(storage, name, {"fields": field_names}, sections, mapped)["doc_freqs"]
 
 
 def _field_lengths(selections: Sequence[Selection]) -> tuple[list[str], Array]:

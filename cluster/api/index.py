@@ -1,0 +1,188 @@
+"""What can a program do with an index?"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import pyarrow as pa
+
+from ...coordinator.explain import Explanation, explain
+from ...shard.errors import DamagedIndexError, InputError
+from ...shard.kernels.strings import Strings
+from ...shard.scoring.options import Scoring
+from ..formats.names import Fields
+from .connection import Connection
+from .options import (
+    AddOptions,
+    BuildOptions,
+    MemoryOptions,
+    Names,
+    RuntimeOptions,
+    checked_k,
+    split_options,
+)
+from .results import RESULT_SCHEMA, Change, Hit, id_list, parse_record, shown_fields
+from .statistics import IndexStatistics, index_statistics
+
+if TYPE_CHECKING:
+    from .writer import Writer
+
+PathLike = str | os.PathLike[str]
+
+
+class Index:
+    """A sharded BM25 index. Make one with `build` or `open`; it is safe to share between threads.
+
+    Every call sees the newest commit at the moment it starts. Keywords named `options` are those
+    of the matching command, with underscores: see docs/reference.md.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @classmethod
+    def build(cls, path: PathLike, documents: Any, **options: Any) -> Self:
+        """Index files (a path, a glob or a list of Paths), texts, dicts or a table."""
+        from .writes import build
+
+        build_options, runtime_options = split_options(options, BuildOptions, RuntimeOptions)
+        connection = Connection(path, runtime_options)
+        try:
+            build(connection, documents, build_options)
+        except BaseException:
+            connection.close()
+            raise
+        return cls(connection)
+
+    @classmethod
+    def open(cls, path: PathLike, **options: Any) -> Self:
+        """Takes `runtime`, `address`, `replicas` and `quiet`. Ray starts on first use."""
+        connection = Connection(path, *split_options(options, RuntimeOptions))
+        with connection.snapshots.newest() as commit:
+            commit.settings.checked_analyzer()
+        return cls(connection)
+
+    def close(self) -> None:
+        """End this index's actors. The last index to close also stops a private Ray."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        with self._connection.snapshots.newest() as commit:
+            return sum(commit.shard_sizes)
+
+    def __repr__(self) -> str:
+        return f"Index({self._connection.storage.root!r})"
+
+    def search(
+        self, query: str, k: int = 10, *, show: Names | None = None, **options: Any
+    ) -> list[Hit]:
+        """The best k documents, with their stored fields or those in `show`. Takes scoring options."""
+        (scoring,) = split_options(options, Scoring)
+        if not isinstance(query, str):
+            raise InputError(
+                f"the query is a {type(query).__name__}; for several, use search_batch"
+            )
+        with self._connection.searcher() as searcher:
+            shown = shown_fields(show, searcher.commit.settings)
+            hits, shards = searcher.rank(Strings.of([query]), checked_k(k), scoring)
+            records = searcher.fetch(hits.ids, shards) if shown != [] else [None] * len(shards)
+        found = zip(hits.ids.to_list(), hits.scores.tolist(), shards.tolist(), records, strict=True)
+        return [
+            Hit(doc_id, score, rank, shard, parse_record(record, shown))
+            for rank, (doc_id, score, shard, record) in enumerate(found, 1)
+        ]
+
+    def search_batch(self, queries: Any, k: int = 1000, **options: Any) -> pa.Table:
+        """query_id, doc_id, rank and score, for a list, a dict, a Series, a table or a Path."""
+        tables = list(self.search_stream(queries, k, **options))
+        return pa.concat_tables(tables) if tables else RESULT_SCHEMA.empty_table()
+
+    def search_stream(self, queries: Any, k: int = 1000, **options: Any) -> Iterator[pa.Table]:
+        """As `search_batch`, in parts that each hold whole queries. Queries are read as needed."""
+        from .batches import BatchJob
+
+        return BatchJob(self._connection, queries, k, options).tables()
+
+    def run(self, queries: Any, output: PathLike, k: int = 1000, **options: Any) -> dict[str, Any]:
+        """Write the results to a .trec, .jsonl or .parquet file. Returns the settings saved beside it."""
+        from .batches import BatchJob
+        from .run_job import write_run
+
+        queries = Path(queries) if isinstance(queries, str) else queries
+        return write_run(BatchJob(self._connection, queries, k, options), Path(output))
+
+    def explain(self, query: str, doc_id: str | int, **options: Any) -> Explanation:
+        (scoring,) = split_options(options, Scoring)
+        with self._connection.searcher() as searcher:
+            return explain(searcher, query, id_list(doc_id)[0], scoring)
+
+    def stats(self, terms: str | Iterable[str] = ()) -> IndexStatistics:
+        """N, avgdl and the df of the terms, which are analysed first: global, and for each shard."""
+        with self._connection.searcher() as searcher:
+            return index_statistics(searcher, terms if isinstance(terms, str) else " ".join(terms))
+
+    @overload
+    def get(self, ids: str | int) -> Fields | None: ...  # pyright: ignore[reportOverlappingOverload]
+    @overload
+    def get(self, ids: Iterable[str | int]) -> list[Fields | None]: ...
+    def get(self, ids: Any) -> Any:
+        """A document's stored fields, or None if it is not there. For several ids, a list."""
+        with self._connection.searcher() as searcher:
+            if searcher.commit.settings.store == []:
+                raise InputError(
+                    "this index stores no fields; build it without --lean or --store none"
+                )
+            records = searcher.fetch(Strings.of(id_list(ids)))
+        found = [None if record is None else parse_record(record) for record in records]
+        return found if isinstance(ids, Iterable) and not isinstance(ids, str) else found[0]
+
+    def add(self, documents: Any, **options: Any) -> Change:
+        """Insert documents, or replace those with the same ids, in one commit."""
+        from .writer import add
+
+        return add(self._connection, documents, *split_options(options, AddOptions))
+
+    def delete(self, ids: str | int | Iterable[str | int] | Path) -> Change:
+        """Delete by id, or by a Path to a file with an id on each line. Absent ids are no error."""
+        with self.writer() as writer:
+            writer.delete(ids)
+        assert writer.change
+        return writer.change
+
+    def writer(self, **options: Any) -> "AbstractContextManager[Writer]":
+        """Group `add` and `delete` calls into one commit, made when the block ends without error."""
+        from .writer import open_writer
+
+        return open_writer(self._connection, *split_options(options, AddOptions))
+
+    def compact(self, memory: str | int | None = None) -> None:
+        """Merge each shard into as few segments as the memory allows, dropping what is deleted."""
+        from .writes import compact
+
+        compact(self._connection, MemoryOptions(memory).memory_bytes)
+
+    def reshard(
+        self, shards: int, route: str | None = None, memory: str | int | None = None
+    ) -> None:
+        """Move to another number of shards, or another routing, without the source files."""
+        from .writes import reshard
+
+        reshard(self._connection, shards, route, MemoryOptions(memory).memory_bytes)
+
+    def check(self, memory: str | int | None = None) -> None:
+        """Verify every checksum and the structure. Raises DamagedIndexError, naming the files."""
+        from ...coordinator.check import check
+
+        connection = self._connection
+        budget = connection.budget(MemoryOptions(memory).memory_bytes)
+        with connection.snapshots.newest() as commit:
+            if problems := check(connection.storage, commit, budget):
+                raise DamagedIndexError("; ".join(problems))

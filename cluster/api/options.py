@@ -1,0 +1,100 @@
+"""What can be chosen when an index is opened or written? Declared once, for Python and the shell."""
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...shard.errors import InputError
+from ...shard.scoring.options import option
+from ..formats.names import field_key
+from ..formats.options import ReadOptions
+
+Names = str | Sequence[str]  # "a,b" or ["a", "b"]
+MAX_K = 10_000_000
+SMALLEST_MEMORY = 16 << 20
+
+
+@dataclass(frozen=True)
+class RuntimeOptions:
+    runtime: str | None = option(None, "ray (actors and tasks) or threads (this process alone).")
+    address: str | None = option(None, "Join the Ray cluster at this address, or 'auto'.")
+    replicas: int = option(1, "Actors for each shard.")
+    quiet: bool = option(False, "Print no progress or notices.")
+
+    def __post_init__(self) -> None:
+        if self.runtime not in (None, "ray", "threads"):
+            raise InputError(f"runtime is {self.runtime!r}; use ray or threads")
+        if not isinstance(self.replicas, int) or not 1 <= self.replicas <= 64:
+            raise InputError(f"replicas is {self.replicas!r}; use 1 to 64")
+        if self.runtime == "threads" and (self.address or self.replicas > 1):
+            raise InputError("the threads runtime has no address or replicas; use the ray runtime")
+
+
+@dataclass(frozen=True)
+class MemoryOptions:
+    memory: str | int | None = option(None, "Working memory for each node, such as 4GB.")
+
+    @property
+    def memory_bytes(self) -> int | None:
+        if self.memory is None:
+            return None
+        match = re.fullmatch(
+            r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(self.memory).strip().lower()
+        )
+        size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ") if match else 0
+        if size < SMALLEST_MEMORY:
+            raise InputError(f"memory is {self.memory!r}; use a size of 16MB or more, such as 4GB")
+        return int(size)
+
+
+@dataclass(frozen=True)
+class AddOptions(ReadOptions, MemoryOptions):
+    id_field: str | None = option(None, "The field that holds the id.")
+    auto_id: bool = option(False, "Number the documents from 0 instead.")
+    skip_bad: bool = option(False, "Set bad records aside in a file, and go on.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.memory_bytes
+        if self.id_field and self.auto_id:
+            raise InputError("give either --id-field or --auto-id, not both")
+
+
+@dataclass(frozen=True)
+class BuildOptions(AddOptions):
+    shards: int | None = option(None, "How many shards. By default, chosen by size and cores.")
+    route: str = option("hash", "How documents go to shards: hash, range or field:NAME.")
+    fields: Names | None = option(None, "The fields to search, as a,b.")
+    analyzer: str = option("english", "english, standard, anserini or whitespace.")
+    store: Names | None = option(None, "The fields to keep: all (the default), none, or a,b.")
+    no_positions: bool = option(False, "Keep no word positions.")
+    lean: bool = option(False, "The smallest index: --store none --no-positions.")
+    overwrite: bool = option(False, "Replace an existing index, atomically.")
+
+
+def field_keys(names: Names) -> list[str]:
+    listed = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(field_key(name) for name in listed if name.strip()))
+
+
+def split_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
+    """An instance of each kind of options, from the keywords that belong to it."""
+    names = [[field.name for field in dataclasses.fields(kind)] for kind in kinds]
+    known = [name for group in names for name in group]
+    for name in given.keys() - known:
+        guess = difflib.get_close_matches(name, known, 1)
+        advice = f"did you mean {guess[0]}?" if guess else f"there are {', '.join(known)}"
+        raise InputError(f"there is no option {name}; {advice}")
+    return [
+        kind(**{name: given[name] for name in group if name in given})
+        for kind, group in zip(kinds, names, strict=True)
+    ]
+
+
+def checked_k(k: Any) -> int:
+    if isinstance(k, bool) or not hasattr(k, "__index__") or not 1 <= k <= MAX_K:
+        raise InputError(f"k is {k!r}; use a whole number from 1 to {MAX_K:,}")
+    return int(k)

@@ -1,0 +1,93 @@
+"""What do callers get back?"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...coordinator.commits.manifest import Settings
+from ...shard.errors import InputError
+from ...shard.kernels.jit import Array
+from ...shard.kernels.strings import Strings
+from ...shard.search.hits import Hits
+from ..formats.names import Fields, field_key
+from .options import Names, field_keys
+
+RESULT_SCHEMA = pa.schema(
+    {"query_id": pa.string(), "doc_id": pa.string(), "rank": pa.int32(), "score": pa.float64()}
+)
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    score: float
+    rank: int
+    shard: int
+    fields: Fields
+
+
+@dataclass(frozen=True)
+class Change:
+    commit: int
+    added: int
+    replaced: int
+    deleted: int
+    skipped: int
+
+
+def shown_fields(show: Names | None, settings: Settings) -> list[str] | None:
+    """The keys of the stored fields to return, or None for all."""
+    if show is None:
+        return [] if settings.store == [] else None
+    for name in field_keys(show):
+        if settings.store is not None and name not in settings.store:
+            raise InputError(
+                f"the index does not store {name}; build it with --store {name} or all"
+            )
+    return field_keys(show)
+
+
+def parse_record(record: bytes | None, shown: list[str] | None = None) -> Fields:
+    # NaN is not JSON, though Python writes it.
+    fields = json.loads(record, parse_constant=lambda _: None) if record else {}
+    return Fields(item for item in fields.items() if shown is None or field_key(item[0]) in shown)
+
+
+def id_list(ids: Any) -> list[str]:
+    """One id or several. An integer stands for its decimal string."""
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    listed = [item.as_py() if isinstance(item, pa.Scalar) else item for item in listed]
+    for item in listed:
+        if isinstance(item, bool) or not isinstance(item, str | Integral):
+            raise InputError(f"{item!r:.80} is not an id; ids are strings")
+    return list(map(str, listed))
+
+
+def result_table(query_ids: Strings, hits: Hits) -> pa.Table:
+    counts, firsts = hits.counts, hits.offsets[:-1].astype(np.int32)
+    ranks = np.arange(1, len(hits.scores) + 1, dtype=np.int32)
+    ranks -= np.repeat(firsts, counts)
+    columns = [
+        _texts(query_ids.repeat(counts)),
+        _texts(hits.ids),
+        _numbers(ranks),
+        _numbers(hits.scores),
+    ]
+    return pa.Table.from_arrays(columns, schema=RESULT_SCHEMA)
+
+
+def _texts(strings: Strings) -> pa.Array:
+    if len(strings.data) >= 1 << 31:
+        raise InputError("the ids of one query's hits exceed 2 GB; ask for fewer")
+    buffers = [None, pa.py_buffer(strings.offsets.astype(np.int32)), pa.py_buffer(strings.data)]
+    return pa.Array.from_buffers(pa.string(), strings.size, buffers)
+
+
+def _numbers(values: Array) -> pa.Array:
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])

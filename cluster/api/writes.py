@@ -1,0 +1,110 @@
+"""What happens in a build, a compaction and a reshard, from the options to the commit?"""
+
+import os
+import time
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ...coordinator.commits.manifest import Settings, latest_number
+from ...coordinator.commits.session import WriteSession
+from ...coordinator.routing import Routing, default_shard_count
+from ...coordinator.writing import rewrite
+from ...coordinator.writing.changes import commit_first
+from ...coordinator.writing.merge_policy import full_merges
+from ...shard.analysis.analyzers import analyzer_named
+from ...shard.errors import ConflictError, InputError
+from ...shard.segment.postings import MAX_FIELDS
+from ..formats.names import field_key
+from ..formats.schema import field_of_records
+from .connection import Connection
+from .ingest import Ingest
+from .options import BuildOptions, field_keys
+
+
+def parse_routing(route: str, shards: int | None) -> Routing:
+    routing = Routing.parse(route, 1 if shards is None else shards)
+    return msgspec.structs.replace(routing, field=routing.field and field_key(routing.field))
+
+
+def build(connection: Connection, data: Any, options: BuildOptions) -> None:
+    storage, say, started = connection.storage, connection.reporter.say, time.monotonic()
+    routing = parse_routing(options.route, options.shards)
+    settings = _settings(options, routing)
+    if os.path.isfile(storage.root):
+        raise InputError(
+            f"{storage.root} is a file; the index's folder comes first, then the input"
+        )
+    if latest_number(storage) and not options.overwrite:
+        raise InputError(f"there is an index at {storage.root}; give --overwrite to replace it")
+
+    with WriteSession(storage) as session:
+        ingest = Ingest(session.files, settings, options, connection.reporter, data)
+        connection.announce()
+        budget = connection.budget(options.memory_bytes)
+        batches = ingest.read(budget, options.skip_bad, first_build=True)
+        batches = ingest.without_duplicates(batches, budget, options.skip_bad)
+        ingest.report_skipped()
+        documents = sum(len(batch.kept) for batch in batches)
+        if options.shards is None:
+            shards = default_shard_count(documents, connection.runtime.capacity().cores)
+            routing = msgspec.structs.replace(routing, shards=shards)
+        commit = commit_first(session, budget, settings, routing, batches, options.overwrite)
+    say(
+        f"Indexed {documents:,} documents into {routing.shards} shard(s) by {routing} in "
+        f"{time.monotonic() - started:.1f} s. Id: {', '.join(sorted(ingest.id_names)) or 'generated'}. "
+        f"Text: {', '.join(commit.text_fields) or 'none yet'}."
+    )
+
+
+def _settings(options: BuildOptions, routing: Routing) -> Settings:
+    store = field_keys(
+        options.store if options.store is not None else "none" if options.lean else "all"
+    )
+    if options.lean and store not in (["none"], []):
+        raise InputError("--lean stores no fields; to keep some, give --store with --no-positions")
+    fields = None if options.fields is None else field_keys(options.fields)
+    if fields is not None and not 1 <= len(fields) <= MAX_FIELDS:
+        raise InputError(f"fields names {len(fields)} fields; name 1 to {MAX_FIELDS}")
+    return Settings(
+        analyzer=options.analyzer,
+        probe=analyzer_named(options.analyzer).probe(),
+        auto_id=options.auto_id,
+        id_field=options.id_field and field_key(options.id_field),
+        fields=fields,
+        store=None if store == ["all"] else [] if store == ["none"] else store,
+        positions=not (options.lean or options.no_positions),
+        route_field=routing.field,
+    )
+
+
+def compact(connection: Connection, memory: int | None) -> None:
+    with WriteSession(connection.storage) as session:
+        if not rewrite.merge(session, connection.snapshots, connection.budget(memory), full_merges):
+            raise ConflictError(
+                "other writers kept changing the index; it is only partly compacted"
+            )
+        connection.snapshots.let_go()
+
+
+def reshard(connection: Connection, shards: int, route: str | None, memory: int | None) -> None:
+    snapshots = connection.snapshots
+    with WriteSession(connection.storage) as session:
+        with snapshots.newest() as base:
+            routing, store, read_routes = (
+                parse_routing(route or str(base.routing), shards),
+                base.settings.store,
+                None,
+            )
+            if routing.field not in (None, base.settings.route_field):
+                if store is not None and routing.field not in store:
+                    raise InputError(
+                        f"the index does not store {routing.field}, so it cannot be routed by it; "
+                        f"build it with --route {routing} or --store {routing.field}"
+                    )
+                read_routes = partial(field_of_records, routing.field)
+            rewrite.reshard(
+                session, snapshots, connection.budget(memory), base, routing, read_routes
+            )
+        snapshots.let_go()

@@ -1,0 +1,70 @@
+"""How does the `shardrank` command start, and how does it end when something is wrong?"""
+
+import os
+import signal
+import sys
+
+import typer
+
+from ...shard.errors import ShardrankError
+from . import read_commands, write_commands
+from .declare import as_command
+
+COMMANDS = [
+    read_commands.demo,
+    write_commands.index,
+    read_commands.search,
+    read_commands.run,
+    read_commands.explain,
+    read_commands.stats,
+    read_commands.get,
+    read_commands.evaluate,
+    write_commands.add,
+    write_commands.delete,
+    write_commands.compact,
+    write_commands.reshard,
+    write_commands.check,
+]
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="A sharded BM25 search cluster, exact at any shard count.\n\nExample: shardrank demo",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,  # Plain help appears in half the time.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for function in COMMANDS:
+        app.command()(as_command(function))
+    return app
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
+    try:
+        code = make_app()(standalone_mode=False)
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except OSError as error:
+        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ShardrankError as error:
+        code = _fail(str(error))
+    except typer.TyperException as error:
+        code = (
+            _fail(error.format_message(), 2) if len(sys.argv) > 1 else print(error.format_message())
+        )
+    if code == 130:
+        print("Interrupted.", file=sys.stderr)
+    sys.exit(code)
+
+
+def _fail(message: str, code: int = 1) -> int:
+    from .output import printable
+
+    print(f"error: {printable(message)}", file=sys.stderr)
+    return code

@@ -1,0 +1,130 @@
+"""How do results look in a terminal? Users' text is never markup, and never a control code."""
+
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from ...coordinator.explain import Explanation
+    from ..api.results import Change, Hit
+    from ..api.statistics import IndexStatistics
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=vars))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,)
+) -> None:
+    """Columns are aligned right, except for those in `left`. Nothing is cut off."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, header in enumerate(headers):
+        table.add_column(
+            Text(printable(header)), justify="left" if place in left else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(
+            *(cell if isinstance(cell, Text) else Text(printable(str(cell))) for cell in row)
+        )
+    Console(width=None if sys.stdout.isatty() else max(140, 16 * len(headers))).print(table)
+
+
+def print_hits(
+    hits: Sequence["Hit"], statistics: "IndexStatistics", shown: Sequence[str] | None
+) -> None:
+    from ...shard.analysis.analyzers import analyzer_named
+    from ..api.snippets import snippet
+
+    if not hits:
+        print("No hits.")
+        return
+    analyzer = analyzer_named(statistics.analyzer)
+    names = shown or [n for n in statistics.fields if any(hit.fields.get(n) for hit in hits)]
+
+    def cell(value: Any) -> Text:
+        pieces = snippet("" if value is None else str(value), statistics.df, analyzer)
+        return Text.assemble(
+            *((printable(text), "bold" if marked else "") for text, marked in pieces)
+        )
+
+    rows = (
+        [hit.rank, f"{hit.score:.4f}", hit.id, hit.shard, *(cell(hit.fields.get(n)) for n in names)]
+        for hit in hits
+    )
+    print_table(["rank", "score", "id", "shard", *names], rows, left=(2, *range(4, 4 + len(names))))
+
+
+def print_explanation(explanation: "Explanation") -> None:
+    print(printable(
+        f"Document {explanation.id} on shard {explanation.shard} scores {explanation.score:.6f} "
+        f"with {explanation.model} and {explanation.stats} statistics."
+    ))  # fmt: skip
+    sides = list(explanation.by_stats.values())
+    rows = [["score = sum of terms", *(f"{side.score:.6f}" for side in sides)]]
+    branches = [
+        ("├─ idf", "idf"), ("│  ├─ N", "N"), ("│  └─ df", "df"), ("└─ tf factor", "tf_factor"),
+        ("   ├─ tf", "tf"), ("   ├─ dl", "dl"), ("   ├─ avgdl", "avgdl"), ("   ├─ k1", "k1"),
+        ("   └─ b", "b"),
+    ]  # fmt: skip
+    for place, term in enumerate(explanation.terms):
+        terms, last = [side.terms[place] for side in sides], place == len(explanation.terms) - 1
+        times = f"{term.query_count} × " if term.query_count > 1 else ""
+        label = f"{term.term} = {times}idf × tf factor" if term.tf else f"{term.term} (no match)"
+        rows.append([f"{'└─' if last else '├─'} {label}", *(f"{t.score:.6f}" for t in terms)])
+        for label, name in branches if term.tf else ():
+            values = (round(getattr(t, name), 6) for t in terms)
+            rows.append([f"{'  ' if last else '│ '} {label}", *map(str, values)])
+    print_table(["", "global", f"local (shard {explanation.shard})"], rows)
+
+
+def print_statistics(statistics: "IndexStatistics") -> None:
+    print(printable(
+        f"Commit {statistics.commit}; routed by {statistics.route}; {statistics.analyzer} analyzer; "
+        f"fields {', '.join(statistics.fields)}."
+    ))  # fmt: skip
+    rows = (
+        [name, f"{part.N:,}", f"{part.total_length:,}", f"{part.avgdl:.2f}", part.segments]
+        + [f"{df:,}" for df in part.df.values()]
+        for name, part in [*enumerate(statistics.shards), ("global", statistics)]
+    )
+    print_table(
+        ["shard", "N", "tokens", "avgdl", "segments", *(f"df({t})" for t in statistics.df)], rows
+    )
+
+
+def print_evaluation(result: dict[str, Any]) -> None:
+    means = dict(result)
+    judged, missing = means.pop("judged_queries"), means.pop("missing_queries")
+    if per_query := means.pop("per_query", None):
+        rows = [*per_query.items(), ("all", means)]
+        print_table(
+            ["query", *means], ([q, *(f"{v:.4f}" for v in row.values())] for q, row in rows)
+        )
+    else:
+        print_table(["measure", "value"], ([name, f"{value:.4f}"] for name, value in means.items()))
+    print(f"{judged:,} judged queries; {missing:,} of them missing from the run, counted as zero.")
+
+
+def print_change(change: "Change", as_json: bool) -> None:
+    counts = dataclasses.asdict(change)
+    if as_json:
+        print_json(counts)
+    else:
+        commit = counts.pop("commit")
+        done = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        print(f"Commit {commit}: {done}." if done else "Nothing changed: no such documents.")

@@ -1,0 +1,83 @@
+"""Which Ray do we use, and when does it stop? The caller's, one at an address, or a private one."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import ray
+from ray.exceptions import AuthenticationError
+
+from ...coordinator.runtime import local_capacity
+from ...shard.errors import InputError, ShardrankError
+from .private import OwnRay, other_cluster_is_running
+
+
+class Node(NamedTuple):
+    id: str
+    name: str
+    cores: int
+    memory: int
+
+
+class _Shared:
+    lock = threading.RLock()
+    own: OwnRay | None = None
+    address: str | None = None
+    users = 0
+
+
+def acquire_ray(address: str | None, say: Callable[[str], None]) -> None:
+    with _Shared.lock:
+        if _Shared.own and address and address != _Shared.address:
+            raise InputError(
+                f"this process already uses another Ray than {address}; close its indexes first"
+            )
+        if not ray.is_initialized():
+            _Shared.address = address or os.environ.get("RAY_ADDRESS") or None
+            _Shared.own = _connect(None if _Shared.address == "local" else _Shared.address, say)
+        _Shared.users += 1
+
+
+def release_ray() -> None:
+    with _Shared.lock:
+        _Shared.users -= 1
+        if not _Shared.users and _Shared.own:
+            own, _Shared.own = _Shared.own, None
+            own.stop()
+
+
+def working_nodes() -> list[Node]:
+    """Those that are alive and have CPUs: a head without any is not meant to do work."""
+    nodes = [
+        Node(
+            node["NodeID"], node["NodeName"], int(resources["CPU"]), int(resources.get("memory", 0))
+        )
+        for node in ray.nodes()
+        if node["Alive"] and (resources := node["Resources"]).get("CPU", 0) >= 1
+    ]
+    if not nodes:
+        raise ShardrankError("the Ray cluster has no node with a CPU; start a worker")
+    return sorted(nodes)
+
+
+def _connect(address: str | None, say: Callable[[str], None]) -> OwnRay:
+    if address and "://" in address:
+        raise InputError(
+            f"{address} is a Ray Client or job address; run on a node of the cluster with "
+            "--address HOST:PORT or auto, or through `ray job submit`"
+        )
+    if not address and other_cluster_is_running():
+        say(
+            "Starting a private Ray. To use the cluster on this machine instead, give --address auto."
+        )
+    try:
+        return OwnRay(address, local_capacity().cores)
+    except AuthenticationError:
+        raise InputError(
+            f"the Ray cluster at {address} wants its token; set RAY_AUTH_TOKEN_PATH to the token file"
+        ) from None
+    except ConnectionError as error:
+        raise InputError(
+            f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}"
+        ) from None

@@ -1,0 +1,1 @@
+"""Which files make up the index now, and which may be removed?"""

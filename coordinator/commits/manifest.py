@@ -1,0 +1,121 @@
+"""What is a commit, and how is it read?
+
+magic | format version | CRC-32 of the body | body (msgpack)
+"""
+
+import re
+import struct
+import zlib
+
+import msgspec
+
+from ...shard.analysis.analyzers import Analyzer, analyzer_named
+from ...shard.errors import DamagedIndexError, InputError, ShardrankError
+from ...shard.requests import Segments
+from ...shard.segment.live import SegmentRef
+from ...shard.storage import Storage
+from ..routing import Routing
+
+FORMAT_VERSION = 1
+COMMITS, SEGMENTS, LEASES, SCRATCH = FOLDERS = "commits", "segments", "leases", "scratch"
+_MAGIC = b"shardrank commit"
+_HEADER = struct.Struct("<16sII")
+_NAME = re.compile(rf"{COMMITS}/(\d{{10}})\.commit")
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """What was chosen when the index was built, and holds for all later documents."""
+
+    analyzer: str
+    probe: list[str]
+    auto_id: bool
+    id_field: str | None  # None takes the usual names.
+    fields: list[str] | None  # Likewise.
+    store: list[str] | None  # None stores all.
+    positions: bool
+    route_field: str | None  # Its values are kept, even after a reshard to another routing.
+
+    def checked_analyzer(self) -> Analyzer:
+        analyzer = analyzer_named(self.analyzer)
+        if analyzer.probe() != self.probe:
+            changed = sorted(set(self.probe) ^ set(analyzer.probe()))
+            raise ShardrankError(
+                f"the {self.analyzer} analyzer no longer gives the terms it gave when this index "
+                f"was built ({', '.join(changed)}), most likely because PyStemmer's stems changed; "
+                "install the version that built it, or build it again"
+            )
+        return analyzer
+
+
+class Commit(msgspec.Struct, frozen=True):
+    number: int
+    id: str
+    content_id: str  # Changes with the documents, but not with merges and reshards.
+    settings: Settings
+    routing: Routing
+    shards: tuple[Segments, ...]
+    text_fields: list[str]
+    next_arrival: int
+
+    @property
+    def segments(self) -> list[SegmentRef]:
+        return [ref for shard in self.shards for ref in shard]
+
+    @property
+    def files(self) -> set[str]:
+        return {file for ref in self.segments for file in ref.files}
+
+    @property
+    def shard_sizes(self) -> list[int]:
+        return [sum(ref.live for ref in shard) for shard in self.shards]
+
+    def encode(self) -> bytes:
+        body = msgspec.msgpack.encode(self)
+        return _HEADER.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body)) + body
+
+
+def commit_name(number: int) -> str:
+    return f"{COMMITS}/{number:010d}.commit"
+
+
+def commit_numbers(storage: Storage) -> list[int]:
+    """Ascending, those of collected commits included."""
+    return [int(match[1]) for name in storage.names(COMMITS) if (match := _NAME.fullmatch(name))]
+
+
+def latest_number(storage: Storage) -> int:
+    return max(commit_numbers(storage), default=0)
+
+
+def read_commit(storage: Storage, number: int) -> Commit | None:
+    """None if it was collected, which leaves an empty file so that its number stays taken."""
+    name = commit_name(number)
+    if not (content := storage.read(name)):
+        return None
+    header, body = content[: _HEADER.size].ljust(_HEADER.size), content[_HEADER.size :]
+    magic, version, checksum = _HEADER.unpack(header)
+    if magic == _MAGIC and body and version > FORMAT_VERSION:
+        raise ShardrankError(
+            f"{storage.path(name)} is in format {version}, and this shardrank reads up to format "
+            f"{FORMAT_VERSION}; upgrade shardrank"
+        )
+    if (magic, version, checksum) != (_MAGIC, FORMAT_VERSION, zlib.crc32(body)) or not body:
+        raise DamagedIndexError(f"{storage.path(name)} is damaged: it fails its checksum")
+    commit = msgspec.msgpack.decode(body, type=Commit)
+    if commit.number != number:
+        raise DamagedIndexError(f"{storage.path(name)} is damaged: it holds commit {commit.number}")
+    for file in commit.files:
+        if not re.fullmatch(rf"{SEGMENTS}/[\w-]+\.\w+", file):
+            raise DamagedIndexError(f"{storage.path(name)} is damaged: it names {file!r}")
+    return commit
+
+
+def latest_commit(storage: Storage) -> Commit:
+    number = latest_number(storage)
+    if not number:
+        raise InputError(f"there is no index at {storage.root}; `shardrank index` builds one")
+    while (commit := read_commit(storage, number)) is None:
+        collected, number = number, latest_number(storage)
+        if number == collected:  # The newest commit is never collected.
+            raise DamagedIndexError(f"{storage.path(commit_name(number))} is damaged: it is empty")
+    return commit

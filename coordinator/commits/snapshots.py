@@ -1,0 +1,88 @@
+"""Which commit does a reader see? The newest when it asks, kept whole until it has finished."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...shard.errors import ConflictError, MissingFileError
+from ...shard.storage import Storage
+from .leases import Lease
+from .manifest import Commit, commit_name, latest_commit
+
+
+class _Snapshot:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        while True:
+            self.commit = latest_commit(storage)
+            try:
+                self.lease = Lease(storage, self.commit.number)
+            except OSError:  # A read-only or full disk can still be searched.
+                self.lease = None
+            self._identity = self._manifest_identity()
+            # Still the newest with the lease in place, so any clean-up of it will see the lease.
+            if not self.is_superseded():
+                return
+
+    def is_superseded(self) -> bool:
+        if self._storage.exists(commit_name(self.commit.number + 1)):
+            return True
+        return self._manifest_identity() != self._identity  # The folder was made anew.
+
+    def is_leased(self) -> bool:
+        return self.lease is not None and self.lease.renew(force=True)
+
+    def _manifest_identity(self) -> object:
+        try:
+            return self._storage.stat(commit_name(self.commit.number)).st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+
+class Snapshots:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._lock = threading.Lock()
+        self._newest: _Snapshot | None = None
+
+    @contextmanager
+    def newest(self) -> Iterator[Commit]:
+        snapshot = self._acquire()
+        try:
+            yield snapshot.commit
+        except MissingFileError as error:
+            if snapshot.is_superseded() and not snapshot.is_leased():
+                raise ConflictError(
+                    f"commit {snapshot.commit.number} was cleaned up while in use: this process was "
+                    "paused until its lease lapsed, or cannot write one; try again"
+                ) from error
+            raise
+        finally:
+            with self._lock:
+                if snapshot.lease:
+                    snapshot.lease.users -= 1
+                self._release_if_unused(snapshot)
+
+    def let_go(self) -> None:
+        """Hold no commit back but those in use."""
+        with self._lock:
+            self._replace(None)
+
+    def _acquire(self) -> _Snapshot:
+        with self._lock:
+            snapshot = self._newest
+            lapsed = snapshot and snapshot.lease and not snapshot.lease.renew()
+            if snapshot is None or lapsed or snapshot.is_superseded():
+                self._replace(snapshot := _Snapshot(self._storage))
+            if snapshot.lease:
+                snapshot.lease.users += 1
+            return snapshot
+
+    def _replace(self, snapshot: _Snapshot | None) -> None:
+        previous, self._newest = self._newest, snapshot
+        if previous:
+            self._release_if_unused(previous)
+
+    def _release_if_unused(self, snapshot: _Snapshot) -> None:
+        if snapshot is not self._newest and snapshot.lease and not snapshot.lease.users:
+            snapshot.lease.release()

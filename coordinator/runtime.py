@@ -1,0 +1,113 @@
+"""How does the coordinator reach shards and run tasks? One Protocol, here served by threads."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ..shard.requests import Request, Segments, ShardHost
+from ..shard.storage import Storage
+
+Result = TypeVar("Result")
+Task = Callable[[], Result]
+
+
+class Capacity(NamedTuple):
+    nodes: int
+    cores: int  # of all nodes together
+    node_cores: int  # of the largest node
+    core_memory: int  # bytes for each core, on the node that has least
+
+
+class Workers(Protocol):
+    def submit(self, task: Task[Result], cores: int) -> Future[Result]: ...
+
+    def cancel(self, running: Collection[Future[Any]]) -> None:
+        """Return once the tasks have ended."""
+
+
+class Runtime(Workers, Protocol):
+    def capacity(self) -> Capacity: ...
+
+    def chunks_at_once(self, shards: int) -> int:
+        """How many chunks of queries in flight keep every core busy."""
+        ...
+
+    def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
+        """Put each request to the shard of that number, and return all the answers."""
+        ...
+
+    def close(self) -> None: ...
+
+
+def local_capacity() -> Capacity:
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return Capacity(
+        1, cores, cores, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // cores
+    )
+
+
+class Threads:
+    def __init__(self, most: int) -> None:
+        self._pool = ThreadPoolExecutor(most, thread_name_prefix="shardrank")
+
+    def submit(self, task: Task[Result], cores: int) -> Future[Result]:
+        return self._pool.submit(task)
+
+    def cancel(self, running: Collection[Future[Any]]) -> None:
+        futures.wait([future for future in running if not future.cancel()])
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class ThreadsRuntime(Threads):
+    """Everything in the calling process. Kernels release the GIL, so chunks run in parallel."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._capacity = local_capacity()
+        super().__init__(self._capacity.cores)
+        self._hosts: dict[int, ShardHost] = defaultdict(lambda: ShardHost(storage))
+
+    def capacity(self) -> Capacity:
+        return self._capacity
+
+    def chunks_at_once(self, shards: int) -> int:
+        return self._capacity.cores
+
+    def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
+        return {
+            number: request.answer(self._hosts[number].shard(shards[number]))
+            for number, request in requests.items()
+        }
+
+    def close(self) -> None:
+        super().close()
+        self._hosts.clear()
+
+
+def run_in_order(
+    workers: Workers, tasks: Iterable[Task[Result]], at_once: int, cores: int = 1
+) -> Generator[Result, None, None]:
+    """Tasks are drawn lazily, and few results wait to be taken. Leaving early cancels the rest."""
+    pending: deque[Future[Result]] = deque()
+    remaining = iter(tasks)
+    try:
+        while True:
+            running = [future for future in pending if not future.done()]
+            if len(running) < at_once and len(pending) < 2 * at_once:
+                if (task := next(remaining, None)) is not None:
+                    pending.append(workers.submit(task, cores))
+                    continue
+            if not pending:
+                return
+            if pending[0].done():
+                yield pending.popleft().result()
+            else:
+                futures.wait(running, return_when=futures.FIRST_COMPLETED)
+    finally:
+        workers.cancel(pending)

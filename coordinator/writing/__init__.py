@@ -1,0 +1,1 @@
+"""How documents get into segments, and segments into commits."""

@@ -1,0 +1,88 @@
+"""What can a shard be asked? The same messages serve threads and actors."""
+
+import threading
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .kernels.strings import Strings
+from .scoring.models import Weights
+from .scoring.options import Scoring
+from .scoring.queries import Queries
+from .scoring.statistics import Statistics
+from .search.hits import Hits
+from .segment.live import SegmentRef
+from .shard import Shard, TermCounts
+from .storage import Storage
+
+_COMMITS_KEPT_OPEN = 3
+
+
+class Gather(msgspec.Struct, tag=True):
+    terms: Strings
+
+    def answer(self, shard: Shard) -> Statistics:
+        return shard.statistics(self.terms)
+
+
+class Search(msgspec.Struct, tag=True):
+    queries: Queries
+    weights: Weights | None
+    scoring: Scoring
+    k: int
+
+    def answer(self, shard: Shard) -> Hits:
+        return shard.search(self.queries, self.weights, self.scoring, self.k)
+
+
+class Fetch(msgspec.Struct, tag=True):
+    ids: Strings
+
+    def answer(self, shard: Shard) -> list[bytes | None]:
+        return shard.records(self.ids)
+
+
+class CountTerms(msgspec.Struct, tag=True):
+    doc_id: str
+    terms: Strings
+    model: str
+
+    def answer(self, shard: Shard) -> TermCounts | None:
+        return shard.term_counts(self.doc_id, self.terms, self.model)
+
+
+Request = Gather | Search | Fetch | CountTerms
+Segments = tuple[SegmentRef, ...]  # Names one shard at one commit.
+
+
+def _encode_array(array: Any) -> Any:
+    return array.dtype.str, np.ascontiguousarray(array).data
+
+
+def _decode_array(_: type, encoded: Any) -> Any:
+    return np.frombuffer(encoded[1], encoded[0]).copy()
+
+
+encode = msgspec.msgpack.Encoder(enc_hook=_encode_array).encode
+decode_request = msgspec.msgpack.Decoder(Request, dec_hook=_decode_array).decode
+decode_segments = msgspec.msgpack.Decoder(Segments).decode
+
+
+class ShardHost:
+    """Serves one shard at whichever commit a request names, opening it on demand."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._open: dict[Segments, Shard] = {}  # The most recently used last.
+        self._lock = threading.Lock()
+
+    def shard(self, segments: Segments) -> Shard:
+        with self._lock:
+            shard = self._open.pop(segments, None)
+            if shard is None:
+                shard = Shard(self._storage, segments, next(reversed(self._open.values()), None))
+            self._open[segments] = shard
+            if len(self._open) > _COMMITS_KEPT_OPEN:
+                del self._open[next(iter(self._open))]
+            return shard
