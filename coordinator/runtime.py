@@ -1,6 +1,7 @@
 """How does the coordinator reach shards and run tasks? One Protocol, here served by threads."""
 
 import os
+import socket
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from concurrent import futures
@@ -21,6 +22,13 @@ class Capacity(NamedTuple):
     core_memory: int  # bytes for each core, on the node that has least
 
 
+class ReplicaStatus(NamedTuple):
+    shard: int
+    node: str
+    pid: int | None
+    health: str  # ready or lost
+
+
 class Workers(Protocol):
     def submit(self, task: Task[Result], cores: int) -> Future[Result]: ...
 
@@ -38,6 +46,8 @@ class Runtime(Workers, Protocol):
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         """Put each request to the shard of that number, and return all the answers."""
         ...
+
+    def status(self, shards: int) -> list[ReplicaStatus]: ...
 
     def close(self) -> None: ...
 
@@ -84,6 +94,9 @@ class ThreadsRuntime(Threads):
             number: request.answer(self._hosts[number].shard(shards[number]))
             for number, request in requests.items()
         }
+
+    def status(self, shards: int) -> list[ReplicaStatus]:
+        return [ReplicaStatus(n, socket.gethostname(), os.getpid(), "ready") for n in range(shards)]
 
     def close(self) -> None:
         super().close()

@@ -23,7 +23,7 @@ from .options import (
     checked_k,
     split_options,
 )
-from .results import RESULT_SCHEMA, Change, Hit, id_list, parse_record, shown_fields
+from .results import RESULT_SCHEMA, Change, Hit, Replica, id_list, parse_record, shown_fields
 from .statistics import IndexStatistics, index_statistics
 
 if TYPE_CHECKING:
@@ -128,6 +128,12 @@ class Index:
         """N, avgdl and the df of the terms, which are analysed first: global, and for each shard."""
         with self._connection.searcher() as searcher:
             return index_statistics(searcher, terms if isinstance(terms, str) else " ".join(terms))
+
+    def status(self) -> list[Replica]:
+        """Each copy of each shard: where it runs, and whether it answers."""
+        with self._connection.snapshots.newest() as commit:
+            sizes, found = commit.shard_sizes, self._connection.runtime.status(len(commit.shards))
+        return [Replica(*status, commit.number, sizes[status.shard]) for status in found]
 
     @overload
     def get(self, ids: str | int) -> Fields | None: ...  # pyright: ignore[reportOverlappingOverload]

@@ -40,6 +40,16 @@ class Change:
     skipped: int
 
 
+@dataclass(frozen=True)
+class Replica:
+    shard: int
+    node: str
+    pid: int | None
+    health: str  # ready, or lost and being replaced
+    commit: int
+    documents: int
+
+
 def shown_fields(show: Names | None, settings: Settings) -> list[str] | None:
     """The keys of the stored fields to return, or None for all."""
     if show is None:

@@ -56,6 +56,14 @@ class Replica:
         self._ping = None
         return False
 
+    def answers_ping(self, patience: float) -> bool:
+        self.is_lost(patience)  # Takes any earlier answer, which says nothing about now.
+        while not self.is_lost(patience):
+            if self._ping is None:
+                return True
+            time.sleep(0.002)
+        return False
+
     def end(self) -> None:
         with contextlib.suppress(RayError, ValueError):
             ray.kill(self.actor)

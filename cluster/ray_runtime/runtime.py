@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from ...coordinator.runtime import Capacity, Result, Task
+from ...coordinator.runtime import Capacity, ReplicaStatus, Result, Task
 from ...shard.errors import ShardLostError, ShardrankError
 from ...shard.requests import Request, Segments, encode
 from ...shard.storage import Storage
@@ -110,6 +110,20 @@ class RayRuntime:
         finally:
             for call in calls:
                 self._replicas.done(call.replica)
+
+    def status(self, shards: int) -> list[ReplicaStatus]:
+        """Waits for first starts. A replica found lost is reported so once, and replaced."""
+        self._replicas.cover(shards)
+        statuses = []
+        for shard in range(shards):
+            for replica in list(self._replicas.by_shard[shard]):
+                lost = not replica.answers_ping(_PATIENCE_WITH_A_SPARE)
+                statuses.append(
+                    ReplicaStatus(shard, replica.node_id, replica.pid, "lost" if lost else "ready")
+                )
+                if lost:
+                    self._replicas.replace(shard, replica)
+        return statuses
 
     def close(self) -> None:
         if ray.is_initialized():
