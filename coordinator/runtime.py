@@ -112,10 +112,10 @@ def run_in_order(
     try:
         while True:
             running = [future for future in pending if not future.done()]
-            if len(running) < at_once and len(pending) < 2 * at_once:
-                if (task := next(remaining, None)) is not None:
-                    pending.append(workers.submit(task, cores))
-                    continue
+            has_room = len(running) < at_once and len(pending) < 2 * at_once
+            if has_room and (task := next(remaining, None)) is not None:
+                pending.append(workers.submit(task, cores))
+                continue
             if not pending:
                 return
             if pending[0].done():

@@ -48,7 +48,7 @@ class Shard:
         }
 
     def statistics(self, terms: Strings) -> Statistics:
-        parts = (live.statistics(live.segment.terms.find(terms)) for live in self._segments)
+        parts = (live.statistics(live.segment.dictionary.find(terms)) for live in self._segments)
         return add_up(parts, terms.size)
 
     def search(self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int) -> Hits:
@@ -59,7 +59,7 @@ class Shard:
             self._caches = {}
         floors, prune, parts = np.zeros(queries.size, np.int64), scoring.algorithm == "auto", []
         for live in self._segments:
-            terms = live.segment.terms.find(queries.vocabulary)
+            terms = live.segment.dictionary.find(queries.vocabulary)
             lists, slots = self._cache(live, scoring.model).load(terms)
             batch = Batch(queries.offsets, slots[queries.terms], weights, floors, k, prune)
             parts.append(top_hits(lists, batch, live.segment.ids))
@@ -83,7 +83,7 @@ class Shard:
         for live in self._segments:
             if (row := live.find_rows(Strings.of([doc_id]))[0]) < 0:
                 continue
-            lists, slots = self._cache(live, model).load(live.segment.terms.find(terms))
+            lists, slots = self._cache(live, model).load(live.segment.dictionary.find(terms))
             doc, counts = int(np.argmax(lists.rows == row)), np.zeros(terms.size, np.int64)
             if lists.lengths[doc]:
                 window = int(lists.window_starts.searchsorted(doc, side="right")) - 1

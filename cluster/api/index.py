@@ -1,7 +1,7 @@
 """What can a program do with an index?"""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -23,7 +23,16 @@ from .options import (
     checked_k,
     split_options,
 )
-from .results import RESULT_SCHEMA, Change, Hit, Replica, id_list, parse_record, shown_fields
+from .results import (
+    RESULT_SCHEMA,
+    Change,
+    Hit,
+    Replica,
+    hit_lists,
+    id_list,
+    parse_record,
+    shown_fields,
+)
 from .statistics import IndexStatistics, index_statistics
 
 if TYPE_CHECKING:
@@ -85,20 +94,20 @@ class Index:
         self, query: str, k: int = 10, *, show: Names | None = None, **options: Any
     ) -> list[Hit]:
         """The best k documents, with their stored fields or those in `show`. Takes scoring options."""
+        return self.search_many([query], k, show=show, **options)[0]
+
+    def search_many(
+        self, queries: Sequence[str], k: int = 10, *, show: Names | None = None, **options: Any
+    ) -> list[list[Hit]]:
+        """`search` for a few queries at once, which share their rounds of calls to the shards."""
         (scoring,) = split_options(options, Scoring)
-        if not isinstance(query, str):
-            raise InputError(
-                f"the query is a {type(query).__name__}; for several, use search_batch"
-            )
+        if isinstance(queries, str) or not all(isinstance(query, str) for query in queries):
+            raise InputError("a query is a string; for many queries, use search_batch")
         with self._connection.searcher() as searcher:
             shown = shown_fields(show, searcher.commit.settings)
-            hits, shards = searcher.rank(Strings.of([query]), checked_k(k), scoring)
+            hits, shards = searcher.rank(Strings.of(queries), checked_k(k), scoring)
             records = searcher.fetch(hits.ids, shards) if shown != [] else [None] * len(shards)
-        found = zip(hits.ids.to_list(), hits.scores.tolist(), shards.tolist(), records, strict=True)
-        return [
-            Hit(doc_id, score, rank, shard, parse_record(record, shown))
-            for rank, (doc_id, score, shard, record) in enumerate(found, 1)
-        ]
+        return hit_lists(hits, shards, [parse_record(record, shown) for record in records])
 
     def search_batch(self, queries: Any, k: int = 1000, **options: Any) -> pa.Table:
         """query_id, doc_id, rank and score, for a list, a dict, a Series, a table or a Path."""

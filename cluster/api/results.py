@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from ...coordinator.commits.manifest import Settings
 from ...shard.errors import InputError
+from ...shard.kernels.arrays import joined, pooled
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
 from ...shard.search.hits import Hits
@@ -70,18 +72,31 @@ def parse_record(record: bytes | None, shown: list[str] | None = None) -> Fields
 
 def id_list(ids: Any) -> list[str]:
     """One id or several. An integer stands for its decimal string."""
-    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
-    listed = [item.as_py() if isinstance(item, pa.Scalar) else item for item in listed]
+    listed: list[Any] = (
+        list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    )
+    listed = [item.as_py() if hasattr(item, "as_py") else item for item in listed]
     for item in listed:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
             raise InputError(f"{item!r:.80} is not an id; ids are strings")
     return list(map(str, listed))
 
 
+def hit_lists(hits: Hits, shards: Array, fields: list[Fields]) -> list[list[Hit]]:
+    ids, scores, owners = hits.ids.to_list(), hits.scores.tolist(), shards.tolist()
+    return [
+        [
+            Hit(ids[at], scores[at], at - start + 1, owners[at], fields[at])
+            for at in range(start, stop)
+        ]
+        for start, stop in pairwise(hits.offsets.tolist())
+    ]
+
+
 def result_table(query_ids: Strings, hits: Hits) -> pa.Table:
-    counts, firsts = hits.counts, hits.offsets[:-1].astype(np.int32)
-    ranks = np.arange(1, len(hits.scores) + 1, dtype=np.int32)
-    ranks -= np.repeat(firsts, counts)
+    counts = hits.counts
+    longest = np.arange(1, counts.max(initial=0) + 1, dtype=np.int32)
+    ranks = joined([longest[:0], *(longest[:count] for count in counts.tolist())])
     columns = [
         _texts(query_ids.repeat(counts)),
         _texts(hits.ids),
@@ -94,7 +109,9 @@ def result_table(query_ids: Strings, hits: Hits) -> pa.Table:
 def _texts(strings: Strings) -> pa.Array:
     if len(strings.data) >= 1 << 31:
         raise InputError("the ids of one query's hits exceed 2 GB; ask for fewer")
-    buffers = [None, pa.py_buffer(strings.offsets.astype(np.int32)), pa.py_buffer(strings.data)]
+    offsets = pooled(len(strings.offsets), np.int32)
+    offsets[:] = strings.offsets
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(strings.data)]
     return pa.Array.from_buffers(pa.string(), strings.size, buffers)
 
 

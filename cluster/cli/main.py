@@ -7,24 +7,10 @@ import sys
 import typer
 
 from ...shard.errors import ShardrankError
-from . import read_commands, write_commands
+from . import read_commands, serve_commands, study_commands, write_commands
 from .declare import as_command
 
-COMMANDS = [
-    read_commands.demo,
-    write_commands.index,
-    read_commands.search,
-    read_commands.run,
-    read_commands.explain,
-    read_commands.stats,
-    read_commands.get,
-    read_commands.evaluate,
-    write_commands.add,
-    write_commands.delete,
-    write_commands.compact,
-    write_commands.reshard,
-    write_commands.check,
-]
+_GROUPS = (write_commands, read_commands, study_commands, serve_commands)
 
 
 def make_app() -> typer.Typer:
@@ -36,7 +22,7 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for function in COMMANDS:
+    for function in (function for group in _GROUPS for function in group.COMMANDS):
         app.command()(as_command(function))
     return app
 

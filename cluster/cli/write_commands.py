@@ -109,3 +109,6 @@ def check(path: IndexPath, as_json: AsJson = False, **options: Any) -> None:
             print_json({"ok": True, "documents": len(index)})
         else:
             print(f"The index is sound: {len(index):,} documents.")
+
+
+COMMANDS = [index, add, delete, compact, reshard, check]

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, cast
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
@@ -17,7 +17,7 @@ from .session import Node, working_nodes
 
 START_SECONDS = 120.0
 _DISTRUST_SECONDS = 90.0  # Ray takes about a minute to notice a frozen node.
-_Actor: Any = ray.remote(num_cpus=0, concurrency_groups={"ping": 1})(ShardActor)
+_Actor = cast(Any, ray.remote)(num_cpus=0, concurrency_groups={"ping": 1})(ShardActor)
 
 
 def choose_node(

@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 import weakref
+from typing import ClassVar
 
 from ...shard.storage import Storage
 from .manifest import LEASES
@@ -49,7 +50,7 @@ def _delete_quietly(storage: Storage, name: str) -> None:
 
 
 class _Heartbeat:
-    _leases: "weakref.WeakSet[Lease]" = weakref.WeakSet()
+    _leases: ClassVar[weakref.WeakSet[Lease]] = weakref.WeakSet()
     _lock = threading.Lock()
     _thread: threading.Thread | None = None
 

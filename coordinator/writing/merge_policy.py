@@ -31,7 +31,8 @@ def tiered_merges(segments: Segments, memory: int) -> list[Segments]:
 
 def full_merges(segments: Segments, memory: int) -> list[Segments]:
     """As few segments as the memory allows, with nothing deleted in them."""
-    return [group for group in _fitting(segments, memory) if len(group) > 1 or group[0].deleted]
+    groups = _fitting(segments, memory)
+    return [group for group in groups if len(group) > 1 or any(ref.deleted for ref in group)]
 
 
 def _live_cost(ref: SegmentRef) -> float:

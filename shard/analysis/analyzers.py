@@ -13,7 +13,7 @@ STOPPED = ""  # Stands for a stop word, which keeps its position but is no term.
 
 LUCENE_STOP_WORDS = frozenset(
     """a an and are as at be but by for if in into is it no not of on or such that the their then
-    there these they this to was will with""".split()  # noqa: SIM905
+    there these they this to was will with""".split()
 )
 _PROBE = """Generously organized universities' evening skies; dying, added, pasted, biologist's
     emergency relational agreed ponies hopefulness Café ÅNGSTRÖM ﬁnal 3.14 can't 北京市"""

@@ -1,8 +1,23 @@
 """Which small array operations does everything else share?"""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+import pyarrow as pa
 
 from .jit import Array
+
+
+def pooled(count: int, dtype: Any) -> Array:
+    """Like np.empty. Arrow's pool reuses memory that malloc would give back and fault in again."""
+    if count < 1 << 13:
+        return np.empty(count, dtype)
+    return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    return np.concatenate(parts, out=pooled(sum(map(len, parts)), parts[0].dtype))
 
 
 def offsets_of(sizes: Array) -> Array:

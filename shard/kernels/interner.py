@@ -1,20 +1,16 @@
 """Which number does this string have, counting distinct strings as they first appear?"""
 
-import secrets
-
 import numpy as np
 
 from .arrays import with_room
 from .intrinsics import prefetch
 from .jit import Array, kernel, signed, step, unsigned
-from .strings import Strings, copy_bytes, word_at
+from .strings import SEED, Strings, copy_bytes, word_at
 
 # A slot holds a string's first 16 bytes, so most words are recognised without a second look.
 _HEAD, _TAIL, _SIZE_AND_NUMBER = range(3)
 _INLINE_BYTES = 16
 _LOOKAHEAD = 64
-# Numbers do not depend on the seed. It keeps a crafted corpus from piling up in one slot.
-_SEED = secrets.randbits(62)
 
 
 class Interner:
@@ -42,7 +38,7 @@ class Interner:
         done = 0
         while True:
             added, self.size = _intern(
-                self._slots, self._homes, _SEED, self._known, self.size,
+                self._slots, self._homes, SEED, self._known, self.size,
                 data, starts[done:], stops[done:], numbers[done:],
             )  # fmt: skip
             done += added

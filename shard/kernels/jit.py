@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 import numpy as np
+from numba.core import config
 
 from ..errors import ShardrankError
 
@@ -27,7 +28,7 @@ single = cast(Callable[[Any], float], np.float32)
 # Kernels allocate nothing, so they can do without reference counts (_nrt), which are atomic.
 # No fastmath: scores must not depend on how a loop happens to be vectorised.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_numba_config: Any = numba.config
+_numba_config: Any = config
 
 
 def _fingerprint() -> str:

@@ -1,5 +1,6 @@
 """How are many strings held, compared and moved with no Python object for each?"""
 
+import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .arrays import offsets_of, sizes_of
+from .arrays import joined, offsets_of, pooled, sizes_of
 from .intrinsics import load_word, prefetch, store_word, swap_bytes
 from .jit import Array, kernel, signed, step, unsigned
+
+# For hash tables. No result depends on it; it keeps crafted input from piling up in one slot.
+SEED = secrets.randbits(62)
 
 
 class Strings(NamedTuple):
@@ -47,12 +51,12 @@ class Strings(NamedTuple):
     def concat(parts: Sequence["Strings"]) -> "Strings":
         if not parts:
             return Strings.of([])
-        offsets = np.zeros(sum(part.size for part in parts) + 1, np.int64)
-        filled = 0
+        offsets = pooled(sum(part.size for part in parts) + 1, np.int64)
+        offsets[0] = filled = 0
         for part in parts:
             np.add(part.offsets, offsets[filled], out=offsets[filled : filled + part.size + 1])
             filled += part.size
-        return Strings(offsets, np.concatenate([part.data for part in parts]))
+        return Strings(offsets, joined([part.data for part in parts]))
 
     @property
     def size(self) -> int:
@@ -76,15 +80,21 @@ class Strings(NamedTuple):
         offsets = self.offsets[start : stop + 1]
         return Strings(offsets - offsets[0], self.data[offsets[0] : offsets[-1]])
 
+    def trimmed(self) -> "Strings":
+        """Without any room that was left after the last string."""
+        return Strings(self.offsets, self.data[: self.offsets[-1]])
+
     def take(self, indices: Array) -> "Strings":
-        starts, offsets = np.empty(len(indices), np.int64), np.empty(len(indices) + 1, np.int64)
+        starts, offsets = pooled(len(indices), np.int64), pooled(len(indices) + 1, np.int64)
         _measure(self.offsets, indices.astype(np.int64, copy=False), starts, offsets)
-        return gather(self.data, starts, offsets)
+        taken = Strings(offsets, pooled(offsets[-1], np.uint8))
+        _gather(self.data, starts, taken)
+        return taken
 
     def repeat(self, counts: Array) -> "Strings":
         """Each string as many times in a row as its count says."""
         size = int(self.lengths @ counts)
-        repeated = Strings(np.empty(counts.sum() + 1, np.int64), np.empty(size, np.uint8))
+        repeated = Strings(pooled(counts.sum() + 1, np.int64), pooled(size, np.uint8))
         _repeat(self, counts, repeated)
         return repeated
 
@@ -101,18 +111,11 @@ class Strings(NamedTuple):
         _find(self, wanted, places)
         return places
 
-    def hashes(self) -> Array:
+    def hashes(self, seed: int = 0) -> Array:
         """64-bit FNV-1a, then the finaliser of MurmurHash3. Routing depends on it: it is fixed."""
         hashes = np.empty(self.size, np.uint64)
-        _hash(self, hashes)
+        _hash(self, seed, hashes)
         return hashes
-
-
-def gather(data: Array, starts: Array, offsets: Array) -> Strings:
-    """The strings that begin at `starts` in the data, laid end to end as `offsets` says."""
-    gathered = Strings(offsets, np.empty(offsets[-1], np.uint8))
-    _gather(data, starts, gathered)
-    return gathered
 
 
 @step
@@ -159,6 +162,7 @@ def compare(left: Strings, i: int, right: Strings, j: int) -> int:
 def _measure(source_offsets: Array, indices: Array, starts: Array, offsets: Array) -> None:
     offsets[0] = total = 0
     for place in range(len(indices)):
+        prefetch(source_offsets, indices[unsigned(min(place + 32, len(indices) - 1))])
         index = unsigned(indices[place])
         starts[place] = source_offsets[index]
         total += source_offsets[index + unsigned(1)] - source_offsets[index]
@@ -203,10 +207,10 @@ def _find(ordered: Strings, wanted: Strings, places: Array) -> None:
 
 
 @kernel
-def _hash(strings: Strings, hashes: Array) -> None:
+def _hash(strings: Strings, seed: int, hashes: Array) -> None:
     shift = unsigned(33)
     for index in range(len(hashes)):
-        value = unsigned(0xCBF29CE484222325)
+        value = unsigned(0xCBF29CE484222325) ^ unsigned(seed)
         for byte in strings.data[strings.offsets[index] : strings.offsets[index + 1]]:
             value = (value ^ unsigned(byte)) * unsigned(0x100000001B3)
         value = (value ^ (value >> shift)) * unsigned(0xFF51AFD7ED558CCD)

@@ -35,8 +35,8 @@ def widest_stretch(lists: Lists, saturation: Saturation) -> float:
     """By how much a sum can exceed the score, when a doc is taken for its window's shortest."""
     stretch = 1.0
     for window in range(len(lists.window_starts) - 1):
-        shortest = _factor(saturation, lists.lengths[lists.window_starts[window]])
-        longest = _factor(saturation, lists.lengths[lists.window_starts[window + 1] - 1])
+        shortest = _factor(saturation, lists.lengths[unsigned(lists.window_starts[window])])
+        longest = _factor(saturation, lists.lengths[unsigned(lists.window_starts[window + 1] - 1)])
         stretch = max(stretch, shortest / longest)
     return stretch
 
@@ -75,7 +75,7 @@ def _assured_points(lists: Lists, query: Query, cursors: Array) -> float:
             while starts[window + 1] <= kth:
                 window += 1
             docs, tf = lists.docs[cursor.kind], 2 if cursor.kind == REPEATS else 1
-            length = lists.lengths[lists.window_starts[window] + docs[kth]]
+            length = lists.lengths[unsigned(lists.window_starts[window] + docs[kth])]
             assured = max(assured, cursor.weight * tf / (tf + half_point(query.saturation, length)))
     return assured
 
@@ -83,7 +83,7 @@ def _assured_points(lists: Lists, query: Query, cursors: Array) -> float:
 @step
 def _window(lists: Lists, number: int, saturation: Saturation) -> Window:
     start, stop = lists.window_starts[number], lists.window_starts[number + 1]
-    factor, longest = _factor(saturation, lists.lengths[start]), lists.lengths[stop - 1]
+    factor, longest = _factor(saturation, lists.lengths[unsigned(start)]), lists.lengths[stop - 1]
     base, slope = single(saturation.base), single(saturation.slope)
     return Window(number, start, stop - start, single(factor), single(longest), base, slope)
 

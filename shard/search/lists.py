@@ -114,7 +114,7 @@ def _drop_deleted(buffer: TermBuffer, count: int, alive: Array) -> int:
     for index in range(count):
         doc = buffer.docs[index]
         buffer.docs[unsigned(kept)], buffer.counts[unsigned(kept)] = doc, buffer.counts[index]
-        kept += alive[doc]
+        kept += signed(alive[doc])
     return kept
 
 
@@ -144,7 +144,9 @@ def _append_terms(
 ) -> None:  # fmt: skip
     for index in range(len(terms)):
         read_counts(postings, terms[index], buffer)
-        docs = buffer.docs[: _drop_deleted(buffer, postings.doc_freqs[terms[index]], alive)]
+        docs = buffer.docs[
+            : _drop_deleted(buffer, postings.doc_freqs[unsigned(terms[index])], alive)
+        ]
         _append_lists(docs, buffer.counts, lists, used)
         lists.bitmap_numbers[used[0]] = used[3] if dense[index] else -1
         used[0] += 1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import offsets_of
+from ..kernels.arrays import offsets_of, pooled
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..kernels.strings import Strings
 from ..scoring.models import Saturation, Weights
@@ -30,11 +30,13 @@ class Batch(NamedTuple):
 
 def top_hits(lists: Lists, batch: Batch, ids: Strings) -> Hits:
     size = len(batch.floors)
-    keys, counts = np.empty((size, min(batch.k, ids.size)), np.int64), np.empty(size, np.int64)
+    width = min(batch.k, ids.size)
+    keys = pooled(size * width, np.int64).reshape(size, width)
+    counts = np.empty(size, np.int64)
     _best_keys(lists, batch, workspace(ids.size), keys, counts)
     keys[:, : counts.max(initial=0)].sort(axis=1)
     offsets = offsets_of(counts)
-    rows, scores = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
+    rows, scores = pooled(offsets[-1], np.int64), pooled(offsets[-1], np.float64)
     _unpack(keys, offsets, batch.weights.units, rows, scores)
     return Hits(offsets, scores, ids.take(rows))
 

@@ -8,7 +8,7 @@ rounded up, which makes them upper bounds.
 
 from typing import Any, NamedTuple
 
-from ..kernels.intrinsics import LANES, lanes_at_least, trailing_zeros
+from ..kernels.intrinsics import LANES, lanes_at_least, load_word, prefetch, trailing_zeros
 from ..kernels.jit import Array, int32, signed, single, step, unsigned
 from .lists import MATCHES, MOST_REPEATS, Lists
 from .lookup import has_bit, locate
@@ -16,8 +16,8 @@ from .workspace import Workspace
 
 # Added before truncating: rounds up, with room for the error of float32.
 ROUND_UP = 1.125
-_DEFERRED_SHARE = 0.6
-_SCAN_DENSITY = 32
+_DEFERRED_SHARE = 0.35
+_SCAN_DENSITY = 24
 
 
 class Window(NamedTuple):
@@ -56,6 +56,11 @@ def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, in
         bound = int32(weight + single(ROUND_UP)) if cursor.kind == MATCHES else repeat_bound
         cursor.bound = bound * (cursor.stop > cursor.start)
         total_bound += cursor.bound
+        prefetch(lists.docs[cursor.kind], cursor.start)
+        prefetch(lists.docs[cursor.kind], cursor.start + 32)
+        if cursor.kind != MATCHES:
+            prefetch(lists.repeat_counts, cursor.start)
+            prefetch(lists.repeat_lengths, cursor.start)
         postings += signed(cursor.stop - cursor.start)
     return total_bound, postings
 
@@ -64,9 +69,13 @@ def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, in
 def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> None:
     docs, accumulator = lists.docs[cursor.kind][cursor.start : cursor.stop], space.accumulator
     if cursor.kind == MATCHES:
-        gain = cursor.bound
-        for index in range(len(docs)):
-            accumulator[docs[index]] += gain
+        gain, whole = cursor.bound, len(docs) & ~3
+        for index in range(0, whole, 4):  # One load for four docs.
+            four = load_word(docs, index)
+            for lane in range(4):
+                accumulator[four >> unsigned(16 * lane) & unsigned(0xFFFF)] += gain
+        for doc in docs[whole:]:
+            accumulator[doc] += gain
         return
     counts = lists.repeat_counts[cursor.start : cursor.stop]
     lengths = lists.repeat_lengths[cursor.start : cursor.stop]
@@ -81,11 +90,11 @@ def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> 
 def _collect_by_walking(lists: Lists, essential: Array, floor: int, space: Workspace) -> int:
     count = signed(0)
     for number in essential:
-        cursor = space.cursors[number]
+        cursor = space.cursors[unsigned(number)]
         docs = lists.docs[cursor.kind][cursor.start : cursor.stop]
         for index in range(len(docs)):
             doc = docs[index]
-            estimate = space.accumulator[doc]
+            estimate = signed(space.accumulator[doc])
             space.accumulator[doc] = 0
             space.survivors[unsigned(count)], space.estimates[unsigned(count)] = doc, estimate
             count += estimate >= floor
@@ -118,8 +127,10 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
     survivors, estimates, bound = space.survivors[:count], space.estimates, cursor.bound
     if cursor.bitmap >= 0:
         bitmap = lists.bitmaps[cursor.bitmap]
+        for index in range(count):  # Apart from the adding, or it would become a branch.
+            space.found[index] = has_bit(bitmap, window.start + survivors[index])
         for index in range(count):
-            estimates[index] += bound * has_bit(bitmap, window.start + survivors[index])
+            estimates[index] += bound * space.found[index]
         return
     docs, weight = (
         lists.docs[cursor.kind][cursor.start : cursor.stop],
@@ -132,7 +143,7 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
         return
     for index in range(count):
         if docs[space.found[index]] == survivors[index]:
-            at = cursor.start + space.found[index]
+            at = unsigned(cursor.start + space.found[index])
             tf, length = lists.repeat_counts[at], lists.repeat_lengths[at]
             estimates[index] += _repeat_gain(weight, tf, length, window)
 
@@ -140,10 +151,15 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
 @step
 def _keep_from(floor: int, count: int, space: Workspace) -> int:
     kept = signed(0)
-    for index in range(count):
-        doc, estimate = space.survivors[index], space.estimates[index]
-        space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
-        kept += estimate >= floor
+    for start in range(0, count, LANES):
+        mask = lanes_at_least(space.estimates, start, floor)
+        mask &= ~unsigned(0) >> unsigned(max(start + LANES - count, 0))
+        while mask:
+            index = unsigned(start + trailing_zeros(mask))
+            doc, estimate = space.survivors[index], space.estimates[index]
+            space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
+            kept += 1
+            mask &= mask - unsigned(1)
     return kept
 
 
@@ -179,7 +195,7 @@ def sift_window(
         count = _collect_by_walking(lists, walked, threshold - deferred_bound, space)
     while deferred and count:
         deferred -= 1
-        cursor = cursors[space.deferred[deferred]]
+        cursor = cursors[unsigned(space.deferred[deferred])]
         _look_up(lists, window, cursor, count, space)
         deferred_bound -= cursor.bound
         count = _keep_from(threshold - deferred_bound, count, space)

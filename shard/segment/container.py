@@ -48,7 +48,9 @@ def decompress(data: Array, size: int) -> Array:
 
 def _checksums(data: Array) -> bytes:
     blocks = range(0, len(data), BLOCK_BYTES)
-    return np.array([zlib.crc32(data[at : at + BLOCK_BYTES]) for at in blocks], "<u4").tobytes()
+    return np.array(
+        [zlib.crc32(data[at : at + BLOCK_BYTES].data) for at in blocks], "<u4"
+    ).tobytes()
 
 
 def write_container(

@@ -62,7 +62,7 @@ class LiveSegment:
         return np.where(self.alive[rows], rows, -1)
 
     def statistics(self, terms: Array) -> Statistics:
-        """For terms as `segment.terms.find` numbers them."""
+        """For terms as `segment.dictionary` numbers them."""
         doc_freqs = np.zeros(len(terms), np.int64)
         present = terms >= 0
         doc_freqs[present] = self.doc_freqs[terms[present]]

@@ -103,7 +103,7 @@ def _put_exceptions(
     pen = put(stream, pen, count, signed(0))
     pen = put_ascending(stream, pen, indices[:count], len(values))
     for index in indices[:count]:
-        pen = put(stream, pen, (values[index] & mask) - usual - 1, signed(0))
+        pen = put(stream, pen, signed(values[index] & mask) - usual - 1, signed(0))
     return pen
 
 

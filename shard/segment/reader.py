@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels.arrays import offsets_of
+from ..kernels.finder import Finder
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
 from ..storage import Storage
@@ -29,6 +30,10 @@ class Segment:
     @cached_property
     def terms(self) -> Strings:
         return self.file.strings("terms")
+
+    @cached_property
+    def dictionary(self) -> Finder:
+        return Finder(self.terms)
 
     @cached_property
     def doc_freqs(self) -> Array:

@@ -1,0 +1,3 @@
+"""Which commands run a service?"""
+
+COMMANDS = []
