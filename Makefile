@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow test-deploy lint bench
 
 demo: .venv/installed
 	.venv/bin/shardrank demo
@@ -10,6 +10,9 @@ test: .venv-dev/installed
 
 test-slow: .venv-dev/installed
 	.venv-dev/bin/pytest -q -m slow --ignore tests/deploy $(ARGS)
+
+test-deploy: .venv-dev/installed
+	.venv-dev/bin/pytest -q -m slow tests/deploy $(ARGS)
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check .

@@ -23,3 +23,10 @@ class ConflictError(ShardrankError):
 
 class ShardLostError(ShardrankError):
     """A shard did not answer, even when asked again."""
+
+    def __init__(self, shard: int, cause: str) -> None:
+        super().__init__(shard, cause)
+        self.shard, self.cause = shard, cause
+
+    def __str__(self) -> str:
+        return f"shard {self.shard} is lost: {self.cause}"

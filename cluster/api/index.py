@@ -14,11 +14,11 @@ from ...shard.kernels.strings import Strings
 from ...shard.scoring.options import Scoring
 from ..formats.names import Fields
 from .connection import Connection
+from .content_options import Names
 from .options import (
     AddOptions,
     BuildOptions,
     MemoryOptions,
-    Names,
     RuntimeOptions,
     checked_k,
     split_options,

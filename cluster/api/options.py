@@ -3,16 +3,15 @@
 import dataclasses
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...shard.errors import InputError
 from ...shard.scoring.options import option
-from ..formats.names import field_key
 from ..formats.options import ReadOptions
+from .content_options import ContentOptions
 
-Names = str | Sequence[str]  # "a,b" or ["a", "b"]
 MAX_K = 10_000_000
 SMALLEST_MEMORY = 16 << 20
 
@@ -64,20 +63,10 @@ class AddOptions(ReadOptions, MemoryOptions):
 
 
 @dataclass(frozen=True)
-class BuildOptions(AddOptions):
+class BuildOptions(ContentOptions, AddOptions):
     shards: int | None = option(None, "How many shards. By default, chosen by size and cores.")
     route: str = option("hash", "How documents go to shards: hash, range or field:NAME.")
-    fields: Names | None = option(None, "The fields to search, as a,b.")
-    analyzer: str = option("english", "english, standard, anserini or whitespace.")
-    store: Names | None = option(None, "The fields to keep: all (the default), none, or a,b.")
-    no_positions: bool = option(False, "Keep no word positions.")
-    lean: bool = option(False, "The smallest index: --store none --no-positions.")
     overwrite: bool = option(False, "Replace an existing index, atomically.")
-
-
-def field_keys(names: Names) -> list[str]:
-    listed = names.split(",") if isinstance(names, str) else names
-    return list(dict.fromkeys(field_key(name) for name in listed if name.strip()))
 
 
 def split_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:

@@ -17,7 +17,7 @@ from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
 from ...shard.search.hits import Hits
 from ..formats.names import Fields, field_key
-from .options import Names, field_keys
+from .content_options import Names, field_keys
 
 RESULT_SCHEMA = pa.schema(
     {"query_id": pa.string(), "doc_id": pa.string(), "rank": pa.int32(), "score": pa.float64()}

@@ -7,20 +7,19 @@ from typing import Any
 
 import msgspec
 
-from ...coordinator.commits.manifest import Settings, latest_number
+from ...coordinator.commits.manifest import latest_number
 from ...coordinator.commits.session import WriteSession
 from ...coordinator.routing import Routing, default_shard_count
 from ...coordinator.writing import rewrite
 from ...coordinator.writing.changes import commit_first
 from ...coordinator.writing.merge_policy import full_merges
-from ...shard.analysis.analyzers import analyzer_named
 from ...shard.errors import ConflictError, InputError
-from ...shard.segment.postings import MAX_FIELDS
 from ..formats.names import field_key
 from ..formats.schema import field_of_records
 from .connection import Connection
 from .ingest import Ingest
-from .options import BuildOptions, field_keys
+from .options import BuildOptions
+from .settings import settings_of
 
 
 def parse_routing(route: str, shards: int | None) -> Routing:
@@ -31,7 +30,7 @@ def parse_routing(route: str, shards: int | None) -> Routing:
 def build(connection: Connection, data: Any, options: BuildOptions) -> None:
     storage, say, started = connection.storage, connection.reporter.say, time.monotonic()
     routing = parse_routing(options.route, options.shards)
-    settings = _settings(options, routing)
+    settings = settings_of(options, routing)
     if os.path.isfile(storage.root):
         raise InputError(
             f"{storage.root} is a file; the index's folder comes first, then the input"
@@ -55,27 +54,6 @@ def build(connection: Connection, data: Any, options: BuildOptions) -> None:
         f"Indexed {documents:,} documents into {routing.shards} shard(s) by {routing} in "
         f"{time.monotonic() - started:.1f} s. Id: {', '.join(sorted(ingest.id_names)) or 'generated'}. "
         f"Text: {', '.join(commit.text_fields) or 'none yet'}."
-    )
-
-
-def _settings(options: BuildOptions, routing: Routing) -> Settings:
-    store = field_keys(
-        options.store if options.store is not None else "none" if options.lean else "all"
-    )
-    if options.lean and store not in (["none"], []):
-        raise InputError("--lean stores no fields; to keep some, give --store with --no-positions")
-    fields = None if options.fields is None else field_keys(options.fields)
-    if fields is not None and not 1 <= len(fields) <= MAX_FIELDS:
-        raise InputError(f"fields names {len(fields)} fields; name 1 to {MAX_FIELDS}")
-    return Settings(
-        analyzer=options.analyzer,
-        probe=analyzer_named(options.analyzer).probe(),
-        auto_id=options.auto_id,
-        id_field=options.id_field and field_key(options.id_field),
-        fields=fields,
-        store=None if store == ["all"] else [] if store == ["none"] else store,
-        positions=not (options.lean or options.no_positions),
-        route_field=routing.field,
     )
 
 

@@ -9,7 +9,8 @@ import typer
 
 from ...shard.errors import InputError
 from ...shard.scoring.options import Scoring
-from ..api.options import RuntimeOptions, field_keys
+from ..api.content_options import field_keys
+from ..api.options import RuntimeOptions
 from ..formats.options import QueryOptions
 from .declare import AsJson, IndexPath, K, takes
 from .opening import opened

@@ -150,9 +150,7 @@ class RayRuntime:
             cause = str(error).splitlines()[0]
         self._replicas.replace(call.shard, call.replica)
         if call.retries >= _RETRIES + self._copies:
-            raise ShardLostError(
-                f"shard {call.shard} is lost after {call.retries + 1} tries: {cause}"
-            )
+            raise ShardLostError(call.shard, f"{call.retries + 1} tries failed; {cause}")
         self._replicas.done(call.replica)
         again = self._send(call.shard, call.message)
         call.replica, call.reply, call.retries = again.replica, again.reply, call.retries + 1

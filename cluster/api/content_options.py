@@ -1,0 +1,23 @@
+"""What can be chosen about an index's content?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...shard.scoring.options import option
+from ..formats.names import field_key
+
+Names = str | Sequence[str]  # "a,b" or ["a", "b"]
+
+
+@dataclass(frozen=True)
+class ContentOptions:
+    fields: Names | None = option(None, "The fields to search, as a,b.")
+    analyzer: str = option("english", "english, standard, anserini or whitespace.")
+    store: Names | None = option(None, "The fields to keep: all (the default), none, or a,b.")
+    no_positions: bool = option(False, "Keep no word positions.")
+    lean: bool = option(False, "The smallest index: --store none --no-positions.")
+
+
+def field_keys(names: Names) -> list[str]:
+    listed = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(field_key(name) for name in listed if name.strip()))
