@@ -9,42 +9,18 @@ import zlib
 
 import msgspec
 
-from ...shard.analysis.analyzers import Analyzer, analyzer_named
 from ...shard.errors import DamagedIndexError, InputError, ShardrankError
 from ...shard.requests import Segments
 from ...shard.segment.live import SegmentRef
 from ...shard.storage import Storage
 from ..routing import Routing
+from .settings import Settings
 
 FORMAT_VERSION = 1
 COMMITS, SEGMENTS, LEASES, SCRATCH = FOLDERS = "commits", "segments", "leases", "scratch"
 _MAGIC = b"shardrank commit"
 _HEADER = struct.Struct("<16sII")
 _NAME = re.compile(rf"{COMMITS}/(\d{{10}})\.commit")
-
-
-class Settings(msgspec.Struct, frozen=True):
-    """What was chosen when the index was built, and holds for all later documents."""
-
-    analyzer: str
-    probe: list[str]
-    auto_id: bool
-    id_field: str | None  # None takes the usual names.
-    fields: list[str] | None  # Likewise.
-    store: list[str] | None  # None stores all.
-    positions: bool
-    route_field: str | None  # Its values are kept, even after a reshard to another routing.
-
-    def checked_analyzer(self) -> Analyzer:
-        analyzer = analyzer_named(self.analyzer)
-        if analyzer.probe() != self.probe:
-            changed = sorted(set(self.probe) ^ set(analyzer.probe()))
-            raise ShardrankError(
-                f"the {self.analyzer} analyzer no longer gives the terms it gave when this index "
-                f"was built ({', '.join(changed)}), most likely because PyStemmer's stems changed; "
-                "install the version that built it, or build it again"
-            )
-        return analyzer
 
 
 class Commit(msgspec.Struct, frozen=True):
