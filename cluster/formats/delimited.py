@@ -1,5 +1,6 @@
 """How are CSV and TSV files read?"""
 
+import codecs
 import csv
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from .names import field_key
 from .rows import MAX_RECORD_BYTES, TOO_LONG, Block, Rows, check_distinct, reject, rows_of_table
 from .text_file import TextFile, is_utf8
 
+_BLANK = codecs.BOM_UTF8 + b" \t\r\n,;"
 _BARE_COLUMNS = ("id", "text")
 
 
@@ -30,22 +32,27 @@ class Delimited(TextFile):
     @staticmethod
     def open(file: TextFile, head: bytes, quoted: bool, known: Collection[str]) -> "Delimited":
         """The first line is a header if it holds any of the `known` field names."""
-        first = next((line for line in head.splitlines(keepends=True) if line.strip()), b"")
+        first = next((line for line in head.splitlines(keepends=True) if line.strip(_BLANK)), b"")
+        if b"\0" in first:  # Every other byte of UTF-16 is one.
+            raise InputError(f"{file.label} is not UTF-8 text; give --encoding, such as utf-16")
         line = first.decode("utf-8-sig", errors="replace").rstrip("\r\n")
         choices = []
         for delimiter in ",;\t|" if quoted else "\t":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter), [])
             is_header = any(field_key(cell) in known for cell in cells)
+            is_header &= (
+                quoted or not cells[:1] or not cells[0][-1:].isdigit()
+            )  # 1<TAB>title is data.
             choices.append((is_header, len(cells), delimiter, cells))
         is_header, _, delimiter, cells = max(choices, key=lambda choice: choice[:2])
         if is_header:
             header_end, names = head.index(first) + len(first), tuple(map(str.strip, cells))
             quoted |= line.startswith('"')  # A TSV that quotes its header quotes its cells.
             return Delimited(file.label, file.path, "line", delimiter, quoted, names, header_end)
-        if quoted or (line and line.count("\t") != 1):
+        if line and (quoted or line.count("\t") != 1):
             raise InputError(
                 f"{file.label}: its first line, {line[:80]!r}, names none of the usual columns; "
-                "add a header, or say which columns hold the id and the text (see --help)"
+                f"start it with a header, name the columns to use (see --help), or give --format"
             )
         return Delimited(file.label, file.path)
 
@@ -107,9 +114,13 @@ class Delimited(TextFile):
         data[returns[data[returns + 1] != ord("\n")]] = ord(" ")
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)),
-            pyarrow.csv.ReadOptions(False, block_size=len(data) + 1, column_names=self.columns),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=self.columns
+            ),
             pyarrow.csv.ParseOptions(
-                self.delimiter, '"' if self.quoted else False, newlines_in_values=self.quoted
+                delimiter=self.delimiter,
+                quote_char='"' if self.quoted else False,
+                newlines_in_values=self.quoted,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(self.columns, pa.large_string())

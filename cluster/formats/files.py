@@ -53,6 +53,12 @@ class InputFile:
             path = scratch(self._plain_chunks(compression, recode))
         with open(path, "rb") as file:
             head = file.read(_HEAD_BYTES)
+        if (
+            b"\r" in head and b"\n" not in head and not head.startswith(b"PAR1")
+        ):  # Excel for Mac saves so.
+            with open(path, "rb") as file:
+                path = scratch(iter(lambda: file.read(1 << 22).replace(b"\r", b"\n"), b""))
+            head = head.replace(b"\r", b"\n")
         text = TextFile(self.label, path, self.unit)
 
         match self.format or sniff(head, extension_of(self.label)) or prose:

@@ -9,8 +9,11 @@ from ...shard.kernels.jit import Array
 from .rows import MAX_RECORD_BYTES, TOO_LONG, Block, RecordGatherer, Rows
 from .text_file import TextFile
 
-_NUMBER = re.compile(r"<DOCNO>\s*([^<]*?)\s*</DOCNO>", re.I)
-_HIDDEN_OPENS = re.compile(r"<(DOCHDR|DOCOLDNO|DOCID|script|style)\b|<(!)--", re.I)
+_NUMBER = re.compile(r"<DOCNO>([^<]*)</DOCNO>|(?<=^<DOC) id=[\"']([^\"']*)[^>]*", re.I)
+_HIDDEN_OPENS = re.compile(
+    r"<(DOCHDR|DOCOLDNO|DOCID|FILEID|FIRST|SECOND|script|style)\b|<(!)--", re.I
+)
+_ONLY_COMMENTS = re.compile(rb"(?>\s*<!--.*?-->)*+\s*", re.S)
 _TAG = re.compile(r"</?[A-Za-z!?][^<>]*>")
 _TOPIC_PART = re.compile(
     r"<(num|title|desc|narr)>\s*(?:(?:Number|Topic|Description|Narrative)\s*:)?([^<]*)", re.I
@@ -34,8 +37,8 @@ class _Tagged(TextFile):
 
     def parse(self, data: Array, block: Block, wanted: Collection[str]) -> Rows:
         gatherer, line, tag = RecordGatherer(wanted), 0, self.tag.encode()
-        for piece in re.split(rb"(?=<%s[\s>])" % tag, data.tobytes(), flags=re.I):
-            markup = piece.strip()
+        for piece in re.split(rb"(?=<%s[\s>])|(?<=</%s>)" % (tag, tag), data.tobytes(), flags=re.I):
+            markup = b"" if _ONLY_COMMENTS.fullmatch(piece) else piece.strip()
             try:
                 if markup and not re.fullmatch(
                     rb"<%s[\s>].*</%s>" % (tag, tag), markup, re.I | re.S
@@ -56,7 +59,10 @@ class TrecDocuments(_Tagged):
         if not (number := _NUMBER.search(markup)):
             raise ValueError("the document has no <DOCNO>")
         text = _visible(markup[: number.start()] + markup[number.end() :])
-        return {"docno": number[1], "text": " ".join(html.unescape(_TAG.sub(" ", text)).split())}
+        return {
+            "docno": (number[1] or number[2] or "").strip(),
+            "text": " ".join(html.unescape(_TAG.sub(" ", text)).split()),
+        }
 
 
 class TrecTopics(_Tagged):

@@ -29,8 +29,8 @@ def _word(letter: str, katakana: str) -> str:
     digit = r"\p{WB=Numeric}"
     digits = rf"{digit}++{_MARKS}(?:[\p{{WB=MidNum}}{_QUOTE}]{_MARKS}(?={digit}))?"
     run = rf"(?:(?:{letters}|{digits})++|(?:{katakana}{_MARKS})++)"
-    # (*SKIP) passes over a row of underscores once, not once for each of them.
-    return rf"{_JOINER}*+(*SKIP){run}(?:{_JOINER}++{run}?)*+"
+    # Only the first of a row of underscores may start a word, or a long row takes quadratic time.
+    return rf"(?:(?={_JOINER})(?<!{_JOINER}){_JOINER}++)?{run}(?:{_JOINER}++{run}?)*+"
 
 
 @cache
@@ -46,7 +46,7 @@ _LUCENE_WORD = "|".join(
         r"\p{Extended_Pictographic}",
     ]
 )
-_SPACED_WORD = _word(rf"[[\p{{WB=ALetter}}{_HEBREW}]--{_UNSPACED}]", "(*FAIL)")
+_SPACED_WORD = _word(rf"[[\p{{WB=ALetter}}{_HEBREW}]--{_UNSPACED}]", "(?!)")
 _WORD_OR_UNSPACED_RUN = rf"({_SPACED_WORD})|((?:{_UNSPACED}{_MARKS})++)"
 _ACCENT_OR_INVISIBLE = (
     r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]++|[\p{Default_Ignorable_Code_Point}--\u200b]"
