@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..shard.requests import Request, Segments, ShardHost
@@ -13,6 +14,7 @@ from ..shard.storage import Storage
 
 Result = TypeVar("Result")
 Task = Callable[[], Result]
+CGROUP = Path("/sys/fs/cgroup")
 
 
 class Capacity(NamedTuple):
@@ -53,12 +55,24 @@ class Runtime(Workers, Protocol):
 
 
 def local_capacity() -> Capacity:
+    """What this process may use, within its container's limits."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    return Capacity(
-        1, cores, cores, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // cores
-    )
+    quota = _limits("cpu.max") or _limits("cpu/cpu.cfs_quota_us") + _limits("cpu/cpu.cfs_period_us")
+    if len(quota) == 2:
+        cores = min(cores, -(-quota[0] // quota[1]))
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = min([physical, *_limits("memory.max"), *_limits("memory/memory.limit_in_bytes")])
+    return Capacity(1, cores, cores, memory // cores)
+
+
+def _limits(name: str) -> list[int]:
+    """The numbers in a control group's file. No limit is written as `max` or -1."""
+    try:
+        return [int(word) for word in (CGROUP / name).read_text().split() if word.isdigit()]
+    except OSError:
+        return []
 
 
 class Threads:

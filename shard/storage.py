@@ -3,20 +3,32 @@
 import contextlib
 import mmap
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class FileInfo(NamedTuple):
+    size: int
+    modified: float  # by the storage's clock
 
 
 @dataclass(frozen=True)
 class Storage:
-    """Every change to an index goes through here. Names are relative to the root."""
+    """Every change to an index goes through here. Names are relative to the root.
+
+    This one is a folder, local or shared. Object stores override what differs.
+    """
 
     root: str
 
     def path(self, name: str) -> Path:
         return Path(self.root, name)
+
+    def locate(self, name: str) -> str:
+        """The full path or URL."""
+        return os.path.join(self.root, name)
 
     def read(self, name: str) -> bytes:
         return self.path(name).read_bytes()
@@ -25,6 +37,10 @@ class Storage:
         # Nothing writes to the mapping, but numba compiles anew for read-only arrays.
         with self.path(name).open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+    def drop_copy(self, name: str) -> bool:
+        """Whether `map` gave a cached copy, and will now fetch the file again."""
+        return False
 
     def exists(self, name: str) -> bool:
         return os.path.exists(os.path.join(self.root, name))
@@ -35,28 +51,39 @@ class Storage:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
-    def stat(self, name: str) -> os.stat_result:
-        return self.path(name).stat()
+    def stat(self, name: str) -> FileInfo:
+        status = os.stat(self.locate(name))
+        return FileInfo(status.st_size, status.st_mtime)
+
+    def missing_folders(self) -> list[str]:
+        """The root and those above it, if they do not exist yet. The deepest first."""
+        root = Path(self.root)
+        return [str(path) for path in (root, *root.parents) if not path.exists()]
 
     def make_folder(self, name: str) -> None:
         self.path(name).mkdir(parents=True, exist_ok=True)
 
     def write(self, name: str, chunks: Iterable[Any]) -> None:
         """Write a new file from buffers. It is not durable until synced."""
-        with self.path(name).open("wb") as file:
+        with naming(self.locate(name)), self.path(name).open("wb") as file:
             file.writelines(chunks)
 
     def sync(self, name: str) -> None:
         """Make a file's content, or a folder's list of names, durable."""
         descriptor = os.open(self.path(name), os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            with naming(self.locate(name)):
+                os.fsync(descriptor)
         finally:
             os.close(descriptor)
 
     def link(self, source: str, target: str) -> None:
         """Give a file a second name, atomically, or raise FileExistsError."""
         os.link(self.path(source), self.path(target))
+
+    def copy(self, source: str, target: str) -> None:
+        """Give a file of any size a second name, which nobody else will ask for."""
+        self.link(source, target)
 
     def touch(self, name: str) -> None:
         """Mark a file as just changed, or raise FileNotFoundError."""
@@ -68,3 +95,14 @@ class Storage:
     def delete_folder_if_empty(self, name: str) -> None:
         with contextlib.suppress(OSError):
             self.path(name).rmdir()
+
+
+@contextlib.contextmanager
+def naming(path: str) -> Iterator[None]:
+    """A failed write does not say which disk is full, unless it is told the file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = path
+        raise

@@ -15,34 +15,36 @@ from .manifest import (
 )
 
 GRACE_SECONDS = 60.0
+RESUMABLE_SECONDS = 24 * 3600.0
 # Only names of this form are ever deleted. The first part is the id of the writer that made it.
 OUR_FILE = re.compile(rf"({SEGMENTS}|{SCRATCH})/(?P<holder>[0-9a-f]{{16}})-[0-9a-f]{{12}}\.\w+")
 
 
 def collect_garbage(storage: Storage, own: Lease) -> None:
     storage.touch(own.name)
-    now = storage.stat(own.name).st_mtime  # The storage's clock, since machines disagree.
+    now = storage.stat(own.name).modified  # The storage's clock, since machines disagree.
 
     def is_older(name: str, seconds: float) -> bool:
         try:
-            return now - storage.stat(name).st_mtime >= seconds
+            return now - storage.stat(name).modified >= seconds
         except FileNotFoundError:
             return False
 
     # Listed before the leases, so that the writer of any of these has taken its lease by then.
-    files = _our_files(storage, SEGMENTS) | _our_files(storage, SCRATCH)
+    files = our_files(storage, SEGMENTS) | our_files(storage, SCRATCH)
     for name in storage.names(LEASES):
         if LEASE_NAME.fullmatch(name) and name != own.name and is_older(name, LEASE_SECONDS):
             storage.delete(name)
-    # A writer drafts its commit, checks its lease and then publishes the draft. So once the lease
-    # and the drafts are gone, it either has published, and we will see that, or never can.
-    scratch = _our_files(storage, SCRATCH)
-    holders = {lease["holder"] for lease in _leases(storage)}
-    for name, holder in scratch.items():
-        if holder not in holders and name.endswith(".draft"):
-            storage.delete(name)
-
+    holders = lease_holders(storage)
+    # A writer drafts its commit, checks its lease and then publishes. One that has lost its lease
+    # since may yet publish, until another commit has taken the number in its draft's name.
+    scratch = our_files(storage, SCRATCH)
     newest = latest_commit(storage)
+    for name, holder in scratch.items():
+        may_publish = name.endswith(".draft") and name > draft_name(holder, newest.number)
+        if may_publish or (name.endswith(".receipt") and not is_older(name, RESUMABLE_SECONDS)):
+            holders.add(holder)
+
     storage.sync(COMMITS)  # Or a power cut could bring back a commit whose files we delete.
     # Listed after the newest commit was read: a reader leases a commit only while it is the newest.
     leased = {int(lease["commit"]) for lease in _leases(storage)} - {0}
@@ -56,7 +58,16 @@ def collect_garbage(storage: Storage, own: Lease) -> None:
     _blank_commits(storage, below=min([newest.number, *leased]))
 
 
-def _our_files(storage: Storage, folder: str) -> dict[str, str]:
+def draft_name(holder: str, number: int) -> str:
+    return f"{SCRATCH}/{holder}-{number:012d}.draft"
+
+
+def lease_holders(storage: Storage) -> set[str]:
+    return {lease["holder"] for lease in _leases(storage)}
+
+
+def our_files(storage: Storage, folder: str) -> dict[str, str]:
+    """Each file, and the writer that made it."""
     matches = map(OUR_FILE.fullmatch, storage.names(folder))
     return {match[0]: match["holder"] for match in matches if match}
 
@@ -68,7 +79,7 @@ def _leases(storage: Storage) -> list[re.Match[str]]:
 def _blank_commits(storage: Storage, below: int) -> None:
     """Oldest first, so that the blank ones form a prefix that nobody has to look at again."""
     first = below
-    while storage.exists(name := commit_name(first - 1)) and storage.stat(name).st_size:
+    while storage.exists(name := commit_name(first - 1)) and storage.stat(name).size:
         first -= 1
     for number in range(first, below):
         storage.write(commit_name(number), [])

@@ -72,17 +72,21 @@ def read_commit(storage: Storage, number: int) -> Commit | None:
     magic, version, checksum = _HEADER.unpack(header)
     if magic == _MAGIC and body and version > FORMAT_VERSION:
         raise ShardrankError(
-            f"{storage.path(name)} is in format {version}, and this shardrank reads up to format "
+            f"{storage.locate(name)} is in format {version}, and this shardrank reads up to format "
             f"{FORMAT_VERSION}; upgrade shardrank"
         )
     if (magic, version, checksum) != (_MAGIC, FORMAT_VERSION, zlib.crc32(body)) or not body:
-        raise DamagedIndexError(f"{storage.path(name)} is damaged: it fails its checksum")
+        if not storage.stat(name).size:  # Collected while we read it.
+            return None
+        raise DamagedIndexError(f"{storage.locate(name)} is damaged: it fails its checksum")
     commit = msgspec.msgpack.decode(body, type=Commit)
     if commit.number != number:
-        raise DamagedIndexError(f"{storage.path(name)} is damaged: it holds commit {commit.number}")
+        raise DamagedIndexError(
+            f"{storage.locate(name)} is damaged: it holds commit {commit.number}"
+        )
     for file in commit.files:
         if not re.fullmatch(rf"{SEGMENTS}/[\w-]+\.\w+", file):
-            raise DamagedIndexError(f"{storage.path(name)} is damaged: it names {file!r}")
+            raise DamagedIndexError(f"{storage.locate(name)} is damaged: it names {file!r}")
     return commit
 
 
@@ -93,5 +97,7 @@ def latest_commit(storage: Storage) -> Commit:
     while (commit := read_commit(storage, number)) is None:
         collected, number = number, latest_number(storage)
         if number == collected:  # The newest commit is never collected.
-            raise DamagedIndexError(f"{storage.path(commit_name(number))} is damaged: it is empty")
+            raise DamagedIndexError(
+                f"{storage.locate(commit_name(number))} is damaged: it is empty"
+            )
     return commit

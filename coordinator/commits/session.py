@@ -1,15 +1,15 @@
 """How does a writer make files and publish them, all or nothing?"""
 
 import contextlib
+import os
 import secrets
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
 
-from ...shard.errors import ConflictError, ShardrankError
+from ...shard.errors import ConflictError, MissingFileError, ShardrankError
 from ...shard.storage import Storage
-from .cleanup import OUR_FILE, collect_garbage
+from .cleanup import collect_garbage, draft_name, lease_holders, our_files
 from .leases import Lease
 from .manifest import (
     COMMITS,
@@ -22,78 +22,131 @@ from .manifest import (
     latest_number,
 )
 
+_LAPSED = "this writer was paused until its lease lapsed; its change was not made"
+
 
 class Files(NamedTuple):
     """Lets a task on any node name new files as its writer's."""
 
     storage: Storage
     holder: str
+    resumable: bool = False  # Whether finished files get receipts: see receipts.py.
+    resumes: tuple[str, ...] = ()  # Earlier writers, whose finished files may be taken over.
 
     def new_name(self, folder: str, extension: str) -> str:
         return f"{folder}/{self.holder}-{secrets.token_hex(6)}.{extension}"
 
 
-class WriteSession:
-    """On exit, whatever was written and not published is deleted."""
+def serial_of(name: str) -> str:
+    """The part of a file's name that stays when another writer takes it over."""
+    return name.rpartition("-")[2]
 
-    def __init__(self, storage: Storage) -> None:
-        self.storage = storage
-        self._published: set[str] = set()
+
+class WriteSession:
+    """On exit, whatever was written and not published is deleted, unless it can be resumed."""
+
+    def __init__(self, storage: Storage, resume: bool = False) -> None:
+        self.storage, self._resume = storage, resume
+        self._kept: set[str] = set()  # Files of commits that are, or may be, published.
+        self._has_published = False
+        self.left_work = False
 
     def __enter__(self) -> Self:
-        root = Path(self.storage.root)
-        self._new_folders = [path for path in (root, *root.parents) if not path.exists()]
+        self._new_folders = self.storage.missing_folders()
         for folder in FOLDERS:
             self.storage.make_folder(folder)
-        self._lease = Lease(self.storage)
-        self._lease.users = 1
-        self.files = Files(self.storage, self._lease.holder)
+        self.lease = Lease(self.storage)
+        self.lease.users = 1
+        resumes = tuple(sorted(self._with_receipts())) if self._resume else ()
+        self.files = Files(self.storage, self.lease.holder, resumes=resumes)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         # The outcome is settled by now. What cannot be removed is left to a later clean-up.
+        storage, lapsed = self.storage, False
         with contextlib.suppress(OSError):
-            for name in self.storage.names(SCRATCH) + self.storage.names(SEGMENTS):
-                match = OUR_FILE.fullmatch(name)
-                if match and match["holder"] == self._lease.holder and name not in self._published:
-                    self.storage.delete(name)
-        self._lease.release()
+            lapsed = isinstance(error, MissingFileError) and not self.lease.renew(force=True)
+            self._remove_unpublished(failed=error is not None and not self._has_published)
+        self.lease.release()
         with contextlib.suppress(OSError):
-            if self._published or latest_number(self.storage):
+            if self._has_published or latest_number(storage):
                 self._clean_up()
-            elif not self.storage.names(LEASES):  # A first build failed: leave no trace.
-                for folder in (*FOLDERS, *map(str, self._new_folders)):
-                    self.storage.delete_folder_if_empty(folder)
+            elif not storage.names(LEASES):  # A first build failed: leave no trace.
+                for folder in (*FOLDERS, *self._new_folders):
+                    storage.delete_folder_if_empty(folder)
+        if lapsed:
+            raise ConflictError(_LAPSED) from error
+
+    def keep_work(self) -> None:
+        """From now on, what is finished outlives a failure."""
+        self.files = self.files._replace(resumable=True)
+
+    def start_afresh(self) -> bool:
+        """Free the space that failed writers hold for a resume. Returns whether there was any."""
+        holders = self._with_receipts() - lease_holders(self.storage)
+        self._discard(holders)
+        return bool(holders)
 
     def publish(self, content: Commit) -> Commit | None:
         """Make this the successor of the commit whose number it has. None if another came first."""
         storage, number = self.storage, content.number + 1
         commit = msgspec.structs.replace(content, number=number, id=secrets.token_hex(16))
-        draft = self.files.new_name(SCRATCH, "draft")
-        storage.write(draft, [commit.encode()])
+        draft, name = draft_name(self.lease.holder, number), commit_name(number)
+        storage.write(draft, [encoded := commit.encode()])
         storage.sync(draft)
         storage.sync(SEGMENTS)
         if number == 1:
-            for folder in ".", *(str(path.parent) for path in self._new_folders):
-                storage.sync(folder)
-        if not self._lease.renew(force=True):
-            raise ConflictError(
-                "this writer was paused until its lease lapsed; nothing was changed"
-            )
-        # From here on the commit may be in place, whatever goes wrong, so its files must stay.
-        safe_before, self._published = self._published, self._published | commit.files
+            storage.sync(".")
+            with contextlib.suppress(PermissionError):  # Then we did not make it.
+                for folder in {storage.root, *self._new_folders}:
+                    storage.sync(os.path.dirname(folder))
+        if not self.lease.renew(force=True):
+            raise ConflictError(_LAPSED)
+        # From here on the commit may be in place, or still on its way, whatever goes wrong.
+        kept_before, self._kept = self._kept, self._kept | commit.files | {draft}
         try:
-            storage.link(draft, commit_name(number))
+            storage.link(draft, name)
         except OSError:
-            # On a network file system a link can succeed and still report an error.
-            taken = storage.exists(commit_name(number))
-            if not taken or storage.read(commit_name(number)) != storage.read(draft):
-                self._published = safe_before
-                if taken:
-                    return None
+            # Over a network, a write can succeed and still report an error.
+            if not storage.exists(name):
                 raise
-        storage.sync(COMMITS)
+            if (found := storage.read(name)) != encoded:
+                if found:  # One that is already collected does not say whose it was.
+                    self._kept = kept_before
+                return None
+        self._kept.remove(draft)
+        self._has_published = True
+        try:
+            storage.sync(COMMITS)
+        except OSError as error:
+            raise ShardrankError(
+                f"commit {number} is in place, but may not survive a power cut: {error}"
+            ) from error
         return commit
+
+    def _remove_unpublished(self, failed: bool) -> None:
+        files = our_files(self.storage, SCRATCH) | our_files(self.storage, SEGMENTS)
+        own = [name for name, holder in files.items() if holder == self.lease.holder]
+        self.left_work = failed and any(name.endswith(".receipt") for name in own)
+        for name in own:
+            resumable = self.left_work and name.endswith((".receipt", ".staged", ".segment"))
+            if name not in self._kept and not resumable:
+                self.storage.delete(name)
+        if self.files.resumes and not failed:
+            # A killed writer's lease lingers. That we took over its work says it is not coming back.
+            taken = {serial_of(name) for name in own if name.endswith(".staged")}
+            sources = {holder for name, holder in files.items() if serial_of(name) in taken}
+            self._discard(set(self.files.resumes) - (lease_holders(self.storage) - sources))
+
+    def _with_receipts(self) -> set[str]:
+        scratch = our_files(self.storage, SCRATCH)
+        return {holder for name, holder in scratch.items() if name.endswith(".receipt")}
+
+    def _discard(self, holders: set[str]) -> None:
+        """No commit names scratch files. Segments are left to the clean-up, which knows."""
+        for name, holder in our_files(self.storage, SCRATCH).items():
+            if holder in holders and not name.endswith(".draft"):
+                self.storage.delete(name)
 
     def _clean_up(self) -> None:
         lease = Lease(self.storage)

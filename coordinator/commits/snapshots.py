@@ -29,12 +29,18 @@ class _Snapshot:
             return True
         return self._manifest_identity() != self._identity  # The folder was made anew.
 
+    def is_current(self) -> bool:
+        try:
+            return (self.lease is None or self.lease.renew()) and not self.is_superseded()
+        except OSError:  # A new snapshot will do without a lease, or report the error.
+            return False
+
     def is_leased(self) -> bool:
         return self.lease is not None and self.lease.renew(force=True)
 
     def _manifest_identity(self) -> object:
         try:
-            return self._storage.stat(commit_name(self.commit.number)).st_mtime_ns
+            return self._storage.stat(commit_name(self.commit.number))
         except FileNotFoundError:
             return None
 
@@ -69,10 +75,12 @@ class Snapshots:
             self._replace(None)
 
     def _acquire(self) -> _Snapshot:
+        # Checked outside the lock: on an object store, that takes two requests.
+        seen = self._newest
+        is_current = seen is not None and seen.is_current()
         with self._lock:
             snapshot = self._newest
-            lapsed = snapshot and snapshot.lease and not snapshot.lease.renew()
-            if snapshot is None or lapsed or snapshot.is_superseded():
+            if snapshot is None or not (is_current if snapshot is seen else snapshot.is_current()):
                 self._replace(snapshot := _Snapshot(self._storage))
             if snapshot.lease:
                 snapshot.lease.users += 1

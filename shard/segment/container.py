@@ -103,7 +103,16 @@ class Container:
     """A mapped file. Kernels do not check bounds, so no block is handed out unverified."""
 
     def __init__(self, storage: Storage, name: str) -> None:
-        self._path = storage.path(name)
+        self._storage, self._name, self._path = storage, name, storage.locate(name)
+        try:
+            self._open()
+        except DamagedIndexError:
+            if not storage.drop_copy(name):
+                raise
+            self._open()
+
+    def _open(self) -> None:
+        storage, name = self._storage, self._name
         try:
             self._bytes = np.frombuffer(storage.map(name), np.uint8)
             size, checksum, magic = _TRAILER.unpack(self._bytes[-_TRAILER.size :].tobytes())
@@ -115,7 +124,8 @@ class Container:
         if magic != _MAGIC or not encoded or zlib.crc32(encoded) != checksum:
             raise self.damaged("it is cut short, or its footer fails its checksum")
         footer = msgspec.msgpack.decode(encoded, type=_Footer)
-        if footer.name != name:
+        # What comes before the dash names the writer, and changes when another resumes its work.
+        if footer.name.split("-")[-1] != name.split("-")[-1]:
             raise self.damaged(f"it holds the content of {footer.name}")
         self.meta, self._sections = footer.meta, footer.sections
         if sum(s.size + -s.size % 8 for s in self._sections.values()) != (
@@ -165,7 +175,20 @@ class Container:
         data = self._bytes[section.start : section.start + section.size]
         for block in blocks.tolist():
             content = data[block * BLOCK_BYTES : (block + 1) * BLOCK_BYTES]
-            if _checksums(content) != section.checksums[4 * block : 4 * block + 4]:
+            expected = section.checksums[4 * block : 4 * block + 4]
+            if _checksums(content) != expected and not self._repair(content, key, block, expected):
                 raise self.damaged(f"block {block} of its {key} fails its checksum")
             self._unverified[key][block] = False
         return data
+
+    def _repair(self, content: Array, key: str, block: int, expected: bytes) -> bool:
+        """If only the cached copy is bad, patch our private mapping from a new one."""
+        start = self._sections[key].start + block * BLOCK_BYTES
+        for fetch_again in False, True:  # An earlier repair may have replaced the copy already.
+            if fetch_again and not self._storage.drop_copy(self._name):
+                break
+            fresh = Container(self._storage, self._name)._bytes[start : start + len(content)]
+            if _checksums(fresh) == expected:
+                content[:] = fresh
+                return True
+        return False
