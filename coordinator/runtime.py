@@ -28,7 +28,7 @@ class ReplicaStatus(NamedTuple):
     shard: int
     node: str
     pid: int | None
-    health: str  # ready or lost
+    health: str  # ready, starting, silent or lost
 
 
 class Workers(Protocol):
@@ -49,7 +49,13 @@ class Runtime(Workers, Protocol):
         """Put each request to the shard of that number, and return all the answers."""
         ...
 
+    def on_every_node(self, check: Task[str | None]) -> None:
+        """Run a task on each. In a cluster, a problem that it returns is raised with the node."""
+
     def status(self, shards: int) -> list[ReplicaStatus]: ...
+
+    def lend(self, shards: int) -> Any:
+        """What a runtime in another process needs to use the same actors."""
 
     def close(self) -> None: ...
 
@@ -108,6 +114,12 @@ class ThreadsRuntime(Threads):
             number: request.answer(self._hosts[number].shard(shards[number]))
             for number, request in requests.items()
         }
+
+    def on_every_node(self, check: Task[str | None]) -> None:
+        check()
+
+    def lend(self, shards: int) -> Any:
+        return ()
 
     def status(self, shards: int) -> list[ReplicaStatus]:
         return [ReplicaStatus(n, socket.gethostname(), os.getpid(), "ready") for n in range(shards)]

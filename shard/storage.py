@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 
 class FileInfo(NamedTuple):
@@ -22,6 +22,7 @@ class Storage:
     """
 
     root: str
+    is_remote: ClassVar[bool] = False
 
     def path(self, name: str) -> Path:
         return Path(self.root, name)
@@ -34,13 +35,15 @@ class Storage:
         return self.path(name).read_bytes()
 
     def map(self, name: str) -> mmap.mmap:
-        # Nothing writes to the mapping, but numba compiles anew for read-only arrays.
         with self.path(name).open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            return map_file(file)
 
     def drop_copy(self, name: str) -> bool:
         """Whether `map` gave a cached copy, and will now fetch the file again."""
         return False
+
+    def trim_copies(self) -> None:
+        """Drop this node's cached copies of files that the index no longer needs."""
 
     def exists(self, name: str) -> bool:
         return os.path.exists(os.path.join(self.root, name))
@@ -95,6 +98,11 @@ class Storage:
     def delete_folder_if_empty(self, name: str) -> None:
         with contextlib.suppress(OSError):
             self.path(name).rmdir()
+
+
+def map_file(file: BinaryIO) -> mmap.mmap:
+    # Private and writable, since numba compiles anew for read-only arrays.
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
 
 @contextlib.contextmanager

@@ -1,25 +1,34 @@
 """Where does an index's work run? The runtime starts when it is first needed."""
 
+import dataclasses
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
+from ...coordinator.commits.session import WriteSession
 from ...coordinator.commits.snapshots import Snapshots
 from ...coordinator.runtime import Runtime, ThreadsRuntime
 from ...coordinator.searcher import Searcher
 from ...coordinator.writing.budget import Budget
 from ...shard.errors import ShardrankError
-from ...shard.storage import Storage
 from ...shard.warmup import ensure_compiled
+from ..storage.locations import open_storage
+from ..storage.visibility import problem_with_index
 from .options import RuntimeOptions
 from .progress import Reporter
 
 
 class Connection:
-    def __init__(self, path: str | os.PathLike[str], options: RuntimeOptions) -> None:
-        self.storage = Storage(os.path.abspath(os.path.expanduser(path)))
+    def __init__(
+        self, path: str | os.PathLike[str], options: RuntimeOptions, loans: Any = ()
+    ) -> None:
+        """`loans` are the actors of the Connection that this one is a pickled copy of."""
+        self.storage, self._loans = open_storage(path, options.cache_dir), loans
         self.options = options
         self.reporter = Reporter(options.quiet)
         self.snapshots = Snapshots(self.storage)
@@ -27,7 +36,16 @@ class Connection:
         self._lock = threading.Lock()
         self._stop = lambda: None
         self._closed = False
+        self._checked_sessions = weakref.WeakSet[WriteSession]()
         self._checked_probe: list[str] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        ray, loans = sys.modules.get("ray"), self._loans
+        if ray and ray.is_initialized() and not (loans and self._runtime is None):
+            with self.snapshots.newest() as commit:
+                loans = self.runtime.lend(len(commit.shards))
+        options = dataclasses.replace(self.options, quiet=True)
+        return Connection, (self.storage.root, options, loans)
 
     @property
     def runtime(self) -> Runtime:
@@ -58,6 +76,32 @@ class Connection:
                 self._checked_probe = commit.settings.probe
             yield Searcher(runtime, commit)
 
+    @contextmanager
+    def session(self, resume: bool = False) -> Iterator[WriteSession]:
+        session = WriteSession(self.storage, resume)
+        try:
+            with session:
+                try:
+                    yield session
+                finally:
+                    self.snapshots.let_go()  # Or our own lease would hold back the clean-up.
+        finally:
+            if session.left_work:
+                self.reporter.say("The finished part of the work is kept; --resume reuses it.")
+        if self.storage.is_remote and self._runtime:
+            with suppress(ShardrankError, OSError):  # The change is made; the next one trims too.
+                self._runtime.on_every_node(self.storage.trim_copies)
+
+    def write_budget(self, session: WriteSession, memory: int | None) -> Budget:
+        """Also makes sure, once for each session, that every node sees the index."""
+        if session not in self._checked_sessions:
+            session.check_lease()
+            self.runtime.on_every_node(
+                partial(problem_with_index, self.storage, session.lease.name)
+            )
+            self._checked_sessions.add(session)
+        return self.budget(memory)
+
     def close(self) -> None:
         with self._lock:
             self._closed, self._runtime = True, None
@@ -69,6 +113,5 @@ class Connection:
             return ThreadsRuntime(self.storage)
         from ..ray_runtime.runtime import RayRuntime
 
-        return RayRuntime(
-            self.storage, self.options.address, self.options.replicas, self.reporter.say
-        )
+        options, say = self.options, self.reporter.say
+        return RayRuntime(self.storage, options.address, options.replicas, say, self._loans)

@@ -1,6 +1,7 @@
 """How does the user's input become staged documents, with every bad record accounted for?"""
 
 import json
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,18 +13,21 @@ from typing import Any
 import msgspec
 
 from ...coordinator.commits.manifest import SCRATCH, Settings
-from ...coordinator.commits.session import Files
+from ...coordinator.commits.receipts import find_notes, leave_note
+from ...coordinator.commits.session import Files, WriteSession
 from ...coordinator.writing.budget import Budget
 from ...coordinator.writing.duplicates import find_duplicates, without_places
 from ...coordinator.writing.staging import Staged
 from ...shard.errors import InputError
 from ..formats.files import InputFile
 from ..formats.objects import as_paths, spool
-from ..formats.options import ReadOptions
 from ..formats.paths import find_files
 from ..formats.rows import Block, Reader, Reject, describe
 from ..formats.schema import Schema
 from ..formats.whole_files import WholeFiles
+from ..storage.locations import as_url
+from ..storage.visibility import problem_with_files
+from .options import AddOptions
 from .pieces import Findings, Piece, block_bytes, locate_rows, plan_pieces, stage_piece
 from .progress import Reporter
 
@@ -35,10 +39,12 @@ class Ingest:
     """One call's input. After `read`, the attributes say what was found."""
 
     def __init__(
-        self, files: Files, settings: Settings, options: ReadOptions, reporter: Reporter, data: Any
-    ) -> None:
+        self, session: WriteSession, settings: Settings, options: AddOptions,
+        reporter: Reporter, data: Any,
+    ) -> None:  # fmt: skip
         """Finds the input, so that a wrong path fails before Ray starts."""
-        self._files, self._reporter = files, reporter
+        self._session, self._reporter, self._resume = session, reporter, options.resume
+        self._key = str(next(session.reads))
         self.schema = Schema(settings)
         self.text_sizes: Counter[str] = Counter()
         self.id_names: set[str] = set()
@@ -47,7 +53,7 @@ class Ingest:
         self._first_skipped = ""
         self._origins: list[tuple[Piece, list[int]]] = []  # Each batch's, and its first lines.
 
-        scratch = partial(_write_scratch, files)
+        scratch = partial(_write_scratch, session.files)
         self._paths = as_paths(data)
         self._inputs: Sequence[InputFile | WholeFiles]
         if self._paths is None:
@@ -63,17 +69,33 @@ class Ingest:
                 for file in find(path, format=options.format, encoding=options.encoding)
             ]
 
+    @property
+    def _files(self) -> Files:
+        return self._session.files
+
     def read(self, budget: Budget, skip_bad: bool, first_build: bool = False) -> list[Staged]:
+        # One file of each folder: that is enough to show a missing mount.
+        paths = (f.path if isinstance(f, InputFile) else f.paths[0] for f in self._inputs)
+        samples = list({os.path.dirname(path): path for path in paths}.values())
+        if self._paths:
+            budget.runtime.on_every_node(partial(problem_with_files, samples[:_FILES_A_TASK]))
+        if first_build and not self._resume and self._session.start_afresh():
+            self._reporter.say("Discarded the work of an unfinished run, as --resume is not given.")
+
         groups = (
             self._inputs[at : at + _FILES_A_TASK]
             for at in range(0, len(self._inputs), _FILES_A_TASK)
         )
         if len(self._inputs) <= _FILES_A_TASK * budget.tasks_at_once:
             groups = ([file] for file in self._inputs)
-        opening = (partial(_open, self._files, g, self.schema, block_bytes(budget)) for g in groups)
-        pieces = plan_pieces(
-            [source for opened in budget.run(opening) for source in opened], budget
-        )
+        size = block_bytes(budget, remote=any(map(as_url, samples)))
+        opening = (partial(_open, self._files, group, self.schema, size) for group in groups)
+        sources = [source for opened in budget.run(opening) for source in opened]
+        earlier = find_notes(self._files, self._key, list[int])
+        pieces = plan_pieces(sources, budget, earlier[0] if earlier else ())
+        if len(pieces) > 1:  # Less is soon done again.
+            self._session.keep_work()
+            leave_note(self._files, self._key, [sum(len(s.blocks) for s in p) for p in pieces])
         batches = self._stage(pieces, budget, skip_bad)
 
         if batches:
@@ -124,13 +146,15 @@ class Ingest:
         lines_read, id_names = Counter[int](), defaultdict[int, set[str]](set)
         sizes = [sum(block.size for s in piece for block in s.blocks) for piece in pieces]
         tasks = (
-            partial(stage_piece, self._files, piece, self.schema, skip_bad) for piece in pieces
+            partial(stage_piece, self._files, piece, self.schema, skip_bad, f"{self._key}.{number}")
+            for number, piece in enumerate(pieces)
         )
+        reused = 0
         with (
             self._reporter.progress("Analysing", sum(sizes)) as advance,
             closing(budget.run(tasks)) as done,
         ):
-            for (batch, findings), piece, size in zip(done, pieces, sizes, strict=True):
+            for (batch, findings, was_done), piece, size in zip(done, pieces, sizes, strict=True):
                 first_lines = [lines_read[stretch.source] for stretch in piece]
                 for (source, reader, _), found in zip(piece, findings, strict=True):
                     self._note(reader, found, lines_read[source], id_names[source], skip_bad)
@@ -141,6 +165,9 @@ class Ingest:
                 if self.text_sizes.total() > _ENOUGH_TO_JUDGE_FIELDS:
                     self.schema.check_text(self.text_sizes, self.id_names)
                 advance(size)
+                reused += was_done
+        if self._resume:
+            self._reporter.say(f"Reused {reused:,} of {len(pieces):,} part(s) of the input.")
         return batches
 
     def _note(
@@ -167,7 +194,8 @@ class Ingest:
         self._first_skipped = self._first_skipped or message
         self.skipped += len(rejects)
         name = f"skipped-{time.strftime('%Y%m%d-%H%M%S')}-{self._files.holder[:4]}.jsonl"
-        self.skipped_file = self.skipped_file or self._files.storage.path(name)
+        folder = Path.cwd() if self._files.storage.is_remote else Path(self._files.storage.root)
+        self.skipped_file = self.skipped_file or folder / name
         with self.skipped_file.open("a", encoding="utf-8") as out:
             for reader, (line, reason, record) in rejects:
                 file, _, number = reader.where(line)
@@ -178,7 +206,7 @@ class Ingest:
 def _write_scratch(files: Files, chunks: Iterable[bytes]) -> str:
     name = files.new_name(SCRATCH, "input")
     files.storage.write(name, chunks)
-    return str(files.storage.path(name))
+    return files.storage.locate(name)
 
 
 def _open(

@@ -21,6 +21,7 @@ class RuntimeOptions:
     runtime: str | None = option(None, "ray (actors and tasks) or threads (this process alone).")
     address: str | None = option(None, "Join the Ray cluster at this address, or 'auto'.")
     replicas: int = option(1, "Actors for each shard.")
+    cache_dir: str | None = option(None, "Where each node keeps its copies of an s3:// index.")
     quiet: bool = option(False, "Print no progress or notices.")
 
     def __post_init__(self) -> None:
@@ -28,8 +29,21 @@ class RuntimeOptions:
             raise InputError(f"runtime is {self.runtime!r}; use ray or threads")
         if not isinstance(self.replicas, int) or not 1 <= self.replicas <= 64:
             raise InputError(f"replicas is {self.replicas!r}; use 1 to 64")
+        check_address(self.address)
         if self.runtime == "threads" and (self.address or self.replicas > 1):
             raise InputError("the threads runtime has no address or replicas; use the ray runtime")
+
+
+def check_address(address: str | None) -> None:
+    if not address or address in ("auto", "local"):
+        return
+    if "://" in str(address):
+        raise InputError(
+            f"{address} is a Ray Client or job address; run on a node of the cluster with "
+            "--address HOST:PORT or auto, or through `ray job submit`"
+        )
+    if not (match := re.fullmatch(r"\S+:(\d{1,5})", str(address))) or int(match[1]) > 65535:
+        raise InputError(f"address is {address!r}; use HOST:PORT, such as 10.0.0.1:6379, or auto")
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,7 @@ class AddOptions(ReadOptions, MemoryOptions):
     id_field: str | None = option(None, "The field that holds the id.")
     auto_id: bool = option(False, "Number the documents from 0 instead.")
     skip_bad: bool = option(False, "Set bad records aside in a file, and go on.")
+    resume: bool = option(False, "Reuse the work that a failed run had finished.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -40,6 +40,8 @@ class Writer:
             self._settings = msgspec.structs.replace(
                 self._settings, id_field=id_field, auto_id=options.auto_id
             )
+        self._schema = Schema(self._settings)
+        self._buffered_kind: Any = None
         self._batches: list[Staged] = []
         self._buffer: list[Any] = []  # Records are read in bulk, not on every call.
         self._deletions: dict[str, int] = {}
@@ -53,13 +55,12 @@ class Writer:
             self._flush()
             self._read(documents, distinct=True)
             return
-        wanted, id_field = Schema(self._settings).wanted, self._settings.id_field or "_id"
+        wanted, id_field = self._schema.wanted, self._settings.id_field or "_id"
         for record in as_records(documents, wanted, id_field):
-            if (
-                len(self._buffer) >= _RECORDS_BUFFERED
-                or self._kind(record) != self._buffered_kind()
-            ):
+            kind = self._kind(record)
+            if len(self._buffer) >= _RECORDS_BUFFERED or kind != self._buffered_kind:
                 self._flush()
+            self._buffered_kind = kind
             self._buffer.append(dict(record) if isinstance(record, Mapping) else record)
 
     def delete(self, ids: str | int | Iterable[str | int] | Path) -> None:
@@ -76,12 +77,9 @@ class Writer:
         """Records can be read together if they get their ids the same way."""
         keys = set(map(field_key, map(str, record))) if isinstance(record, Mapping) else ()
         return next(
-            (name for name in Schema(self._settings).id_names if name in keys),
+            (name for name in self._schema.id_names if name in keys),
             isinstance(record, str),
         )
-
-    def _buffered_kind(self) -> Any:
-        return self._kind(self._buffer[0]) if self._buffer else None
 
     def _check_open(self) -> None:
         if not self._open:
@@ -95,8 +93,8 @@ class Writer:
             self._open = True
 
     def _read(self, documents: Any, distinct: bool) -> None:
-        files, options = self._session.files, self._options
-        ingest = Ingest(files, self._settings, options, self._connection.reporter, documents)
+        session, options = self._session, self._options
+        ingest = Ingest(session, self._settings, options, self._connection.reporter, documents)
         batches = ingest.read(self._budget(), options.skip_bad)
         if distinct:
             batches = ingest.without_duplicates(batches, self._budget(), options.skip_bad)
@@ -106,7 +104,7 @@ class Writer:
         self._reads += 1 if distinct else 2
 
     def _budget(self) -> Budget:
-        return self._connection.budget(self._options.memory_bytes)
+        return self._connection.write_budget(self._session, self._options.memory_bytes)
 
     def _commit(self) -> None:
         self._check_open()
@@ -137,14 +135,13 @@ class Writer:
 def open_writer(connection: Connection, options: AddOptions) -> Iterator[Writer]:
     with connection.snapshots.newest():  # Fails before any folder is made, if there is no index.
         pass
-    with WriteSession(connection.storage) as session:
+    with connection.session(options.resume) as session:
         writer = Writer(connection, session, options)
         try:
             yield writer
             writer._commit()
         finally:
             writer._open = False
-            connection.snapshots.let_go()
 
 
 def add(connection: Connection, documents: Any, options: AddOptions) -> Change:

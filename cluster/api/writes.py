@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from ...coordinator.commits.manifest import latest_number
-from ...coordinator.commits.session import WriteSession
 from ...coordinator.routing import Routing, default_shard_count
 from ...coordinator.writing import rewrite
 from ...coordinator.writing.changes import commit_first
@@ -38,10 +37,10 @@ def build(connection: Connection, data: Any, options: BuildOptions) -> None:
     if latest_number(storage) and not options.overwrite:
         raise InputError(f"there is an index at {storage.root}; give --overwrite to replace it")
 
-    with WriteSession(storage) as session:
-        ingest = Ingest(session.files, settings, options, connection.reporter, data)
+    with connection.session(options.resume) as session:
+        ingest = Ingest(session, settings, options, connection.reporter, data)
         connection.announce()
-        budget = connection.budget(options.memory_bytes)
+        budget = connection.write_budget(session, options.memory_bytes)
         batches = ingest.read(budget, options.skip_bad, first_build=True)
         batches = ingest.without_duplicates(batches, budget, options.skip_bad)
         ingest.report_skipped()
@@ -58,31 +57,28 @@ def build(connection: Connection, data: Any, options: BuildOptions) -> None:
 
 
 def compact(connection: Connection, memory: int | None) -> None:
-    with WriteSession(connection.storage) as session:
-        if not rewrite.merge(session, connection.snapshots, connection.budget(memory), full_merges):
+    with connection.session() as session:
+        budget = connection.write_budget(session, memory)
+        if not rewrite.merge(session, connection.snapshots, budget, full_merges):
             raise ConflictError(
                 "other writers kept changing the index; it is only partly compacted"
             )
-        connection.snapshots.let_go()
 
 
 def reshard(connection: Connection, shards: int, route: str | None, memory: int | None) -> None:
     snapshots = connection.snapshots
-    with WriteSession(connection.storage) as session:
-        with snapshots.newest() as base:
-            routing, store, read_routes = (
-                parse_routing(route or str(base.routing), shards),
-                base.settings.store,
-                None,
-            )
-            if routing.field not in (None, base.settings.route_field):
-                if store is not None and routing.field not in store:
-                    raise InputError(
-                        f"the index does not store {routing.field}, so it cannot be routed by it; "
-                        f"build it with --route {routing} or --store {routing.field}"
-                    )
-                read_routes = partial(field_of_records, routing.field)
-            rewrite.reshard(
-                session, snapshots, connection.budget(memory), base, routing, read_routes
-            )
-        snapshots.let_go()
+    with connection.session() as session, snapshots.newest() as base:
+        routing, store, read_routes = (
+            parse_routing(route or str(base.routing), shards),
+            base.settings.store,
+            None,
+        )
+        if routing.field not in (None, base.settings.route_field):
+            if store is not None and routing.field not in store:
+                raise InputError(
+                    f"the index does not store {routing.field}, so it cannot be routed by it; "
+                    f"build it with --route {routing} or --store {routing.field}"
+                )
+            read_routes = partial(field_of_records, routing.field)
+        budget = connection.write_budget(session, memory)
+        rewrite.reshard(session, snapshots, budget, base, routing, read_routes)

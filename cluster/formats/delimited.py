@@ -60,7 +60,7 @@ class Delimited(TextFile):
         if not self.quoted:
             return super().end_of_block(file, start, block_bytes)
         for size in block_bytes, MAX_RECORD_BYTES:  # A line break may be inside a cell.
-            data = np.fromfile(self.path, np.uint8, size, offset=start)
+            data = self.bytes_at(start, size)
             ends = scan_delimited(data, self.delimiter, True, final=len(data) < size).ends
             if len(ends):
                 return start + int(ends[min(ends.searchsorted(block_bytes), len(ends) - 1)])

@@ -11,6 +11,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from ...shard.errors import InputError
+from ..storage.locations import open_binary
 from .delimited import Delimited
 from .jsonl import JsonLines, json_as_lines
 from .options import FORMATS
@@ -51,12 +52,12 @@ class InputFile:
         recode = None if encoding == "utf-8" or format == "parquet" else encoding
         if compression or recode:
             path = scratch(self._plain_chunks(compression, recode))
-        with open(path, "rb") as file:
+        with open_binary(path) as file:
             head = file.read(_HEAD_BYTES)
         if (
             b"\r" in head and b"\n" not in head and not head.startswith(b"PAR1")
         ):  # Excel for Mac saves so.
-            with open(path, "rb") as file:
+            with open_binary(path) as file:
                 path = scratch(iter(lambda: file.read(1 << 22).replace(b"\r", b"\n"), b""))
             head = head.replace(b"\r", b"\n")
         text = TextFile(self.label, path, self.unit)
@@ -65,7 +66,7 @@ class InputFile:
             case "jsonl":
                 return JsonLines(self.label, path, self.unit)
             case "json":
-                with open(path, encoding="utf-8-sig", errors="surrogateescape") as source:
+                with io.TextIOWrapper(open_binary(path), "utf-8-sig", "surrogateescape") as source:
                     return JsonLines(
                         self.label, scratch(json_as_lines(source, self.label)), "record"
                     )
@@ -87,7 +88,10 @@ class InputFile:
 
     def _plain_chunks(self, compression: str | None, encoding: str | None) -> Iterator[bytes]:
         try:
-            with pa.input_stream(self.path, compression) as stream:
+            with (
+                open_binary(self.path) as file,
+                pa.input_stream(file, compression, 1 << 22) as stream,
+            ):
                 if encoding:
                     text = io.TextIOWrapper(stream, encoding, newline="")
                     yield from (chunk.encode() for chunk in iter(lambda: text.read(1 << 22), ""))

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from ...shard.errors import InputError
 from ...shard.kernels.arrays import offsets_of
+from ..storage.locations import as_url, open_binary
 from .names import field_key
 from .rows import (
     MAX_RECORD_BYTES,
@@ -66,7 +67,8 @@ class Parquet:
 
     def _open(self) -> pq.ParquetFile:
         try:
-            return pq.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False)
+            source = open_binary(self.path) if as_url(self.path) else self.path
+            return pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
         except pa.ArrowInvalid:
             raise InputError(f"{self.label} is not a Parquet file, or is cut short") from None
 

@@ -5,11 +5,13 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pyarrow as pa
 
 from ...shard.errors import InputError
+from ..storage.locations import absolute, as_url, objects, open_binary
 from .files import (
     COMPRESSIONS,
     DATA_EXTENSIONS,
@@ -33,6 +35,9 @@ def find_files(
         path = scratch(iter(lambda: sys.stdin.buffer.read(1 << 22), b""))
         yield InputFile("standard input", path, format, encoding)
         return
+    if url := as_url(name):
+        yield from _in_bucket(url, role, format, encoding, say)
+        return
     name = os.path.expanduser(name)
     matches = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
     if not matches:
@@ -40,20 +45,23 @@ def find_files(
         raise InputError(f"there is no file {name[:200]}{advice}")
     for match in matches:
         if os.path.isfile(match):
-            yield InputFile(match, os.path.abspath(match), format, encoding)
+            yield InputFile(match, absolute(match), format, encoding)
         elif not os.path.isdir(match):  # A pipe can be read only once, and only here.
             with open(match, "rb") as pipe:
                 path = scratch(iter(lambda pipe=pipe: pipe.read(1 << 22), b""))
             yield InputFile(match, path, format, encoding)
         elif "**" not in name:
-            yield from _in_folder(Path(match), role, format, encoding, say)
+            folder = Path(match)
+            paths = [*folder.glob(f"{role}.jsonl*")] or folder.rglob("*")
+            names = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+            yield from _in_folder(str(folder), names, role, format, encoding, say)
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """The lines of a text file, which may be compressed, without their line breaks."""
     compression = COMPRESSIONS.get(path.suffix.lower())
     try:
-        with path.open("rb") as file:
+        with open_binary(as_url(path) or str(path)) as file:
             stream = pa.CompressedInputStream(file, compression) if compression else file
             for line in io.TextIOWrapper(stream, encoding):
                 yield line.rstrip("\n").removeprefix("\ufeff")
@@ -65,22 +73,60 @@ def read_ids(path: Path, encoding: str) -> list[str]:
     return [line for line in read_lines(path, encoding) if line.strip()]
 
 
-def _in_folder(
-    folder: Path, role: str, format: str | None, encoding: str, say: Callable[[str], None]
+def _in_bucket(
+    url: str, role: str, format: str | None, encoding: str, say: Callable[[str], None]
 ) -> Iterator[InputFile | WholeFiles]:
-    files = sorted(folder.glob(f"{role}.jsonl*"))[:1] or [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    parts = url.split("/")
+    fixed = next((at for at, part in enumerate(parts) if glob.has_magic(part)), len(parts))
+    prefix, pattern = "/".join(parts[:fixed]), parts[fixed:]
+    if objects().exists(url):
+        yield InputFile(url, url, format, encoding)
+        return
+    names = objects().names_below(prefix)
+    if not (names := [name for name in names if not pattern or _matches(name.split("/"), pattern)]):
+        raise InputError(f"there is no file {url[:200]}")
+    if pattern:
+        yield from (InputFile(f"{prefix}/{n}", f"{prefix}/{n}", format, encoding) for n in names)
+    else:
+        yield from _in_folder(url, names, role, format, encoding, say)
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """As `glob` would: a star stays within one part of the name, and two span any number."""
+    if not parts or not pattern:
+        return parts == pattern
+    if parts[0].startswith(".") and not pattern[0].startswith("."):
+        return False
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:] or ["*"]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def _in_folder(
+    folder: str, names: list[str], role: str, format: str | None, encoding: str,
+    say: Callable[[str], None],
+) -> Iterator[InputFile | WholeFiles]:  # fmt: skip
+    """`names` are those of its files, at any depth."""
+
+    def label(path: Path) -> str:
+        return os.path.join(folder, path).removeprefix("./")
+
+    def is_trec(path: Path) -> bool:
+        with open_binary(label(path)) as file:
+            return sniff(file.read(64), "") == "trec"
+
+    paths = sorted(map(Path, names))
+    files = [path for path in paths if path.parts[0].startswith(f"{role}.jsonl")][:1] or [
+        path for path in paths if not any(part[0] == "." for part in path.parts)
     ]
     data, documents = [], []
     for path in files:
         is_prose = path.suffix.lower() in DOCUMENT_EXTENSIONS
-        if format == "document" or (is_prose and not format and not _is_trec(path)):
+        if format == "document" or (is_prose and not format and not is_trec(path)):
             documents.append(path)
         elif path.name.lower().startswith(_NOT_DATA):
             continue
-        elif format or extension_of(path.name) in DATA_EXTENSIONS or _is_trec(path):
+        elif format or extension_of(path.name) in DATA_EXTENSIONS or is_trec(path):
             data.append(path)
     if data and (prose := [p for p in documents if not p.name.lower().startswith(_NOT_DATA)]):
         raise InputError(
@@ -92,14 +138,11 @@ def _in_folder(
     if left_out := sorted(set(files) - set(data or documents)):
         say(f"Leaving out {len(left_out):,} other file(s) of {folder}, such as {left_out[0].name}.")
     if data:
-        yield from (InputFile(str(path), os.path.abspath(path), format, encoding) for path in data)
+        yield from (
+            InputFile(label(path), absolute(label(path)), format, encoding) for path in data
+        )
         return
     for start in range(0, len(documents), 1000):
         paths = documents[start : start + 1000]
-        ids = tuple(path.relative_to(folder).as_posix() for path in paths)
-        yield WholeFiles(ids, tuple(map(os.path.abspath, paths)), encoding)
-
-
-def _is_trec(path: Path) -> bool:
-    with path.open("rb") as file:
-        return sniff(file.read(64), "") == "trec"
+        ids = tuple(path.as_posix() for path in paths)
+        yield WholeFiles(ids, tuple(absolute(label(path)) for path in paths), encoding)

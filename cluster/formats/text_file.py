@@ -1,7 +1,6 @@
 """How is a plain UTF-8 file cut into blocks, and a block into lines?"""
 
 import codecs
-import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -12,6 +11,7 @@ import pyarrow as pa
 from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
+from ..storage.locations import open_binary, size_of
 from .rows import MAX_RECORD_BYTES, TOO_LONG, Block, RecordGatherer, Rows, describe
 
 
@@ -27,8 +27,8 @@ class TextFile:
         return self.label, self.unit, line + 1
 
     def cut(self, block_bytes: int) -> list[Block]:
-        blocks, size = [], os.path.getsize(self.path)
-        with open(self.path, "rb") as file:
+        blocks, size = [], size_of(self.path)
+        with open_binary(self.path) as file:
             start = len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0
             while start < size:
                 stop = min(self.end_of_block(file, start, block_bytes), size)
@@ -43,14 +43,21 @@ class TextFile:
         return file.tell()
 
     def error_at(self, offset: int, reason: str) -> InputError:
-        with open(self.path, "rb") as file:
+        with open_binary(self.path) as file:
             steps = range(0, offset, 1 << 24)
             line = sum(file.read(min(1 << 24, offset - done)).count(b"\n") for done in steps)
         return InputError(f"{describe(self, line)}: {reason}")
 
+    def bytes_at(self, start: int, size: int) -> Array:
+        """Fewer at the end of the file."""
+        data = np.empty(size, np.uint8)
+        with open_binary(self.path) as file:
+            file.seek(start)
+            return data[: file.readinto(data.data)]
+
     def read(self, blocks: list[Block], wanted: Collection[str]) -> Iterator[Rows]:
         for block in blocks:
-            data = np.fromfile(self.path, np.uint8, block.size, offset=block.start)
+            data = self.bytes_at(block.start, block.size)
             if len(data) < block.size:
                 raise InputError(f"{self.label} got shorter while it was being read")
             yield self.parse(data, block, wanted)

@@ -1,136 +1,163 @@
-"""Where do a shard's actors live, which one gets the next call, and is it still alive?"""
+"""Which actors serve an index, which one gets the next call, and what replaces a lost one?"""
 
-import contextlib
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any, cast
+from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from ...shard.errors import ShardLostError, ShardrankError
 from ...shard.storage import Storage
-from .actor import ShardActor
+from .nodes import NodeChecks, run_on
+from .placement import can_spread, choose_node
+from .replica import Loan, Message, Replica
 from .session import Node, working_nodes
 
-START_SECONDS = 120.0
-_DISTRUST_SECONDS = 90.0  # Ray takes about a minute to notice a frozen node.
-_Actor = cast(Any, ray.remote)(num_cpus=0, concurrency_groups={"ping": 1})(ShardActor)
-
-
-def choose_node(
-    nodes: Sequence[Node],
-    load: Counter[str],
-    siblings: Collection[str],
-    distrusted: Collection[str],
-) -> Node:
-    """Away from trouble, then from the shard's other copies, then where cores are least shared."""
-    return min(
-        nodes, key=lambda n: (n.id in distrusted, n.id in siblings, (load[n.id] + 1) / n.cores)
-    )
-
-
-class Replica:
-    def __init__(self, storage: Storage, node: Node, threads: int) -> None:
-        self.node_id = node.id
-        self.pid: int | None = None  # Known once it has started.
-        self.calls = self.last_call = 0
-        # Soft, so that Ray moves it if the node has just died.
-        placement = NodeAffinitySchedulingStrategy(node.id, soft=True)
-        self.actor = _Actor.options(scheduling_strategy=placement, max_concurrency=threads).remote(
-            storage
-        )
-        self._ping: tuple[Any, float] | None = self.actor.ping.remote(), time.monotonic()
-
-    def is_lost(self, patience: float) -> bool:
-        """Whether a ping has failed or gone unanswered too long. Sends one if none is out."""
-        ping, sent = self._ping = self._ping or (self.actor.ping.remote(), time.monotonic())
-        try:
-            self.node_id, self.pid = ray.get(ping, timeout=0)
-        except GetTimeoutError:
-            return time.monotonic() - sent > (patience if self.pid else START_SECONDS)
-        except RayError:
-            return True
-        self._ping = None
-        return False
-
-    def answers_ping(self, patience: float) -> bool:
-        self.is_lost(patience)  # Takes any earlier answer, which says nothing about now.
-        while not self.is_lost(patience):
-            if self._ping is None:
-                return True
-            time.sleep(0.002)
-        return False
-
-    def end(self) -> None:
-        with contextlib.suppress(RayError, ValueError):
-            ray.kill(self.actor)
+Loans = Sequence[Sequence[Loan]]  # for each shard
+_SECONDS_BEFORE_REBUILDING_AGAIN = 5.0
 
 
 class Replicas:
-    """All the actors of one index."""
-
-    def __init__(self, storage: Storage, copies: int) -> None:
-        self._storage, self._copies = storage, copies
-        self.by_shard: list[list[Replica]] = []
-        self._distrusted_until: dict[str, float] = {}
+    def __init__(self, storage: Storage, copies: int, checks: NodeChecks, loans: Loans) -> None:
+        self._storage, self._copies, self._checks = storage, copies, checks
+        self.by_shard = [[r for r in map(Replica.borrow, shard) if r] for shard in loans]
+        # The last request of each kind, with which a new copy warms up before it takes calls.
+        self.recent: dict[int, dict[type, Message]] = defaultdict(dict)
+        self._distrusted: dict[str, Any] = {}  # For each node, a task that will clear its name.
+        self._retired: list[Replica] = []
+        self._rebuilt: dict[int, float] = {}
         self._lock = threading.RLock()
-        self._calls = 0
+        self._calls, self._ended = 0, False
 
     def cover(self, shards: int) -> None:
         """Have actors for at least this many shards. Those beyond may still serve older commits."""
-        with self._lock:
-            nodes = working_nodes() if len(self.by_shard) < shards else []
-            while len(self.by_shard) < shards:
-                self.by_shard.append([])
-                for _ in range(self._copies):
-                    self._start(len(self.by_shard) - 1, nodes, shards)
+        if len(self.by_shard) < shards:
+            silent = self._checks.require_index()
+            with self._lock:
+                for node in silent:
+                    self._distrust(node)
+                nodes, first = working_nodes(), len(self.by_shard)
+                self.by_shard += [[] for _ in range(first, shards)]
+                for shard in range(first, shards):
+                    self._fill(shard, nodes)
 
-    def pick(self, shard: int) -> Replica:
-        """One that has started, on a trusted node, with the least to do; in turn among equals."""
+    def lend(self) -> Loans:
+        with self._lock:
+            return [[Loan(r.name, r.node, r.pid) for r in shard] for shard in self.by_shard]
+
+    def pick(self, shard: int, busy: Collection[Replica] = ()) -> Replica | None:
+        """The readiest with the least to do, in turn among equals.
+
+        With `busy` ones that have the call already, only a ready one is worth asking as well.
+        """
         with self._lock:
             replicas = self.by_shard[shard]
-            if len(replicas) > 1:
-                for starting in (replica for replica in replicas if not replica.pid):
-                    starting.is_lost(START_SECONDS)
-            distrusted = self._distrusted()
+            for replica in replicas if len(replicas) > 1 else ():
+                if not replica.is_ready:
+                    replica.poll(ask_again=False)
+            if not replicas or any(replica.is_lost for replica in replicas):
+                self._repair(shard)
             replica = min(
-                replicas, key=lambda r: (not r.pid, r.node_id in distrusted, r.calls, r.last_call)
+                (r for r in replicas if not busy or (r.is_ready and r not in busy)),
+                key=lambda r: (not r.is_ready, r.is_suspect, r.calls, r.last_call),
+                default=None,
             )
-            self._calls += 1
-            replica.calls, replica.last_call = replica.calls + 1, self._calls
+            if replica:
+                self._calls += 1
+                replica.calls, replica.last_call = replica.calls + 1, self._calls
             return replica
 
-    def done(self, replica: Replica) -> None:
+    def done(self, replica: Replica, lost: bool = False) -> None:
         with self._lock:
             replica.calls -= 1
+            if lost:
+                replica.mark_lost()
 
-    def has_spare(self, shard: int, replica: Replica) -> bool:
-        return any(other.pid for other in self.by_shard[shard] if other is not replica)
-
-    def replace(self, shard: int, lost: Replica) -> None:
+    def poll(self, replica: Replica) -> None:
         with self._lock:
-            if lost in self.by_shard[shard]:
-                self._distrusted_until[lost.node_id] = time.monotonic() + _DISTRUST_SECONDS
-                nodes = working_nodes()
-                self.by_shard[shard].remove(lost)
-                self._start(shard, nodes, len(self.by_shard))
-                lost.end()
+            replica.poll()
+
+    def tend(self) -> None:
+        """Find and rebuild lost copies, whether or not calls come, and part those on one node."""
+        nodes = working_nodes()
+        for shard, replicas in enumerate(self.by_shard):
+            with self._lock:
+                for replica in replicas:
+                    replica.poll()
+                # An actor that can never start is not tried again at full speed.
+                if (
+                    time.monotonic() - self._rebuilt.get(shard, 0)
+                    > _SECONDS_BEFORE_REBUILDING_AGAIN
+                ):
+                    self._repair(shard, nodes)
+                    self._spread(shard, nodes)
+        with self._lock:
+            for replica in [replica for replica in self._retired if not replica.calls]:
+                self._retired.remove(replica)
+                replica.end()
+            for node_id, probe in list(self._distrusted.items()):
+                try:
+                    ray.get(probe, timeout=0)
+                    del self._distrusted[node_id]
+                except GetTimeoutError:
+                    pass
+                except RayError:  # Ray may not know yet that the node is dead.
+                    del self._distrusted[node_id]
+                    for node in (node for node in nodes if node.id == node_id):
+                        self._distrust(node)
 
     def end_all(self) -> None:
         with self._lock:
-            for replicas in self.by_shard:
-                for replica in replicas:
-                    replica.end()
+            self._ended = True
+            for replica in (r for group in (*self.by_shard, self._retired) for r in group):
+                replica.end()
 
-    def _distrusted(self) -> set[str]:
-        return {node for node, until in self._distrusted_until.items() if until > time.monotonic()}
+    def _repair(self, shard: int, nodes: Sequence[Node] | None = None) -> None:
+        replicas = self.by_shard[shard]
+        for lost in [replica for replica in replicas if replica.is_lost]:
+            replicas.remove(lost)
+            lost.end()
+            self._distrust(lost.node)
+            self._rebuilt[shard] = time.monotonic()
+        try:
+            if len(replicas) < self._copies:
+                self._fill(shard, nodes or working_nodes())
+        except ShardrankError as error:
+            if not replicas:
+                raise ShardLostError(shard, str(error)) from None
 
-    def _start(self, shard: int, nodes: Sequence[Node], shards: int) -> None:
-        load = Counter(replica.node_id for replicas in self.by_shard for replica in replicas)
-        siblings = [replica.node_id for replica in self.by_shard[shard]]
-        node = choose_node(nodes, load, siblings, self._distrusted())
-        share = -(-sum(node.cores for node in nodes) // (shards * self._copies))
-        self.by_shard[shard].append(Replica(self._storage, node, min(share, node.cores)))
+    def _spread(self, shard: int, nodes: Sequence[Node]) -> None:
+        """The new copy is ready before the old one goes."""
+        replicas = self.by_shard[shard]
+        if not all(replica.is_ready for replica in replicas):
+            return
+        siblings = [replica.node.id for replica in replicas]
+        if len(replicas) > self._copies:
+            extra = max(reversed(replicas), key=lambda replica: siblings.count(replica.node.id))
+            replicas.remove(extra)
+            self._retired.append(extra)
+        elif can_spread(sound := self._checks.sound(nodes), siblings, self._distrusted):
+            self._start(shard, sound)
+
+    def _distrust(self, node: Node) -> None:
+        if node.id not in self._distrusted:
+            self._distrusted[node.id] = run_on(node, int)
+
+    def _fill(self, shard: int, nodes: Sequence[Node]) -> None:
+        while len(self.by_shard[shard]) < self._copies:
+            self._start(shard, self._checks.sound(nodes) or nodes)
+
+    def _start(self, shard: int, nodes: Sequence[Node]) -> None:
+        if self._ended:
+            raise ShardrankError("this Index is closed")
+        load = Counter(replica.node.id for replicas in self.by_shard for replica in replicas)
+        siblings = [replica.node.id for replica in self.by_shard[shard]]
+        node = choose_node(nodes, load, siblings, self._distrusted)
+        share = -(-sum(node.cores for node in nodes) // (len(self.by_shard) * self._copies))
+        warm_up = list(self.recent[shard].values())
+        self.by_shard[shard].append(
+            Replica.start(self._storage, node, min(share, node.cores), warm_up)
+        )

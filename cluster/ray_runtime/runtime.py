@@ -1,63 +1,44 @@
 """How are the coordinator's calls and tasks carried out on Ray?"""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent import futures
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import RayError
 
 from ...coordinator.runtime import Capacity, ReplicaStatus, Result, Task
-from ...shard.errors import ShardLostError, ShardrankError
+from ...shard.errors import ShardrankError
 from ...shard.requests import Request, Segments, encode
 from ...shard.storage import Storage
-from ...shard.warmup import ensure_compiled
-from .replicas import Replica, Replicas
-from .session import acquire_ray, release_ray, working_nodes
+from .calls import Call
+from .nodes import NodeChecks
+from .replica import Replica
+from .replicas import Loans, Replicas
+from .session import acquire_ray, is_private, release_ray, working_nodes
+from .tasks import Tasks
 
 _POLL_SECONDS = 0.2
-# How long a ping may go unanswered. Giving up on a shard's only copy costs more than waiting.
-_PATIENCE_WITH_A_SPARE, _PATIENCE_ALONE = 1.25, 10.0
-_RETRIES = 3
-
-
-def _run(task: Task[Result]) -> Result:
-    ensure_compiled()
-    return task()
-
-
-_run_task: Any = ray.remote(_run)
-
-
-def _own_error(error: BaseException) -> BaseException:
-    """What a task or an actor raised, without Ray's traceback in its message."""
-    if isinstance(error, RayTaskError):
-        return error.cause if isinstance(error.cause, ShardrankError | OSError) else error
-    return ShardrankError(f"a task was lost, also when tried again: {str(error).splitlines()[0]}")
-
-
-@dataclass
-class _Call:
-    shard: int
-    message: tuple[bytes, bytes]
-    replica: Replica
-    reply: Any
-    retries: int = 0
+_TEND_SECONDS = 1.0
 
 
 class RayRuntime:
     def __init__(
-        self, storage: Storage, address: str | None, copies: int, say: Callable[[str], None]
-    ) -> None:
+        self, storage: Storage, address: str | None, copies: int,
+        say: Callable[[str], None], loans: Loans = (),
+    ) -> None:  # fmt: skip
         acquire_ray(address, say)
-        self._copies = copies
-        self._replicas = Replicas(storage, copies)
-        self._tasks: dict[Future[Any], Any] = {}
+        self._copies, self._is_borrower = copies, bool(loans)
+        self._checks = NodeChecks(storage)
+        self._replicas = Replicas(storage, copies, self._checks, loans)
+        self._tasks = Tasks()
         self._capacity: tuple[float, Capacity] | None = None
+        self._closing = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="shardrank-keeper", daemon=True)
+        self._keeper.start()
 
     def capacity(self) -> Capacity:
         if self._capacity is None or time.monotonic() - self._capacity[0] > 10:
@@ -71,86 +52,88 @@ class RayRuntime:
         return max(self._copies, -(-self.capacity().cores // shards)) + 1
 
     def submit(self, task: Task[Result], cores: int) -> Future[Result]:
-        reference = _run_task.options(num_cpus=cores).remote(task)
-        future: Future[Result] = Future()
-        self._tasks[future] = reference
-
-        def finish(done: Future[Result]) -> None:
-            self._tasks.pop(future, None)
-            if error := done.exception():
-                future.set_exception(_own_error(error))
-            else:
-                future.set_result(done.result())
-
-        reference.future().add_done_callback(finish)
-        return future
+        spread = self._capacity is not None and self._capacity[1].nodes > 1
+        return self._tasks.submit(task, cores, spread)
 
     def cancel(self, running: Collection[Future[Any]]) -> None:
-        for future in running:
-            if reference := self._tasks.get(future):
-                ray.cancel(reference, force=True)
-        futures.wait(running, timeout=10)
+        self._tasks.cancel(running)
+
+    def on_every_node(self, check: Task[str | None]) -> None:
+        self._checks.require(check)
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         self._replicas.cover(len(shards))
         encoded = {id(request): request for request in requests.values()}
         encoded = {key: encode(request) for key, request in encoded.items()}
-        calls = [self._send(n, (encode(shards[n]), encoded[id(r)])) for n, r in requests.items()]
+        calls: list[Call] = []
         answers: dict[int, Any] = {}
         try:
+            for shard, request in requests.items():
+                message = encode(shards[shard]), encoded[id(request)]
+                calls.append(Call(self._replicas, shard, message))
             with contextlib.suppress(RayError):  # Usually all are back before the first check.
-                replies = ray.get([call.reply for call in calls], timeout=_POLL_SECONDS)
-                return dict(zip(requests, replies, strict=True))
+                replies = ray.get(_replies(calls), timeout=_POLL_SECONDS)
+                answers = dict(zip(requests, replies, strict=True))
             while waiting := [call for call in calls if call.shard not in answers]:
+                if self._closing.is_set():
+                    raise ShardrankError("this Index was closed during the call")
                 for call in waiting:
-                    self._attend(call, answers)
-                if replies := [call.reply for call in waiting if call.shard not in answers]:
+                    call.attend(answers)
+                if replies := _replies([call for call in waiting if call.shard not in answers]):
                     ray.wait(replies, timeout=_POLL_SECONDS)
+            for call in calls:
+                self._replicas.recent[call.shard][type(requests[call.shard])] = call.message
             return answers
         finally:
             for call in calls:
-                self._replicas.done(call.replica)
+                call.finish()
 
     def status(self, shards: int) -> list[ReplicaStatus]:
-        """Waits for first starts. A replica found lost is reported so once, and replaced."""
+        """Pings every copy, and waits for those that are starting."""
         self._replicas.cover(shards)
-        statuses = []
-        for shard in range(shards):
-            for replica in list(self._replicas.by_shard[shard]):
-                lost = not replica.answers_ping(_PATIENCE_WITH_A_SPARE)
-                statuses.append(
-                    ReplicaStatus(shard, replica.node_id, replica.pid, "lost" if lost else "ready")
-                )
-                if lost:
-                    self._replicas.replace(shard, replica)
-        return statuses
+        groups = self._replicas.by_shard[:shards]
+        asked = [(shard, r, r.pongs) for shard, group in enumerate(groups) for r in group.copy()]
+        # The first answer may be to an older ping, which says nothing about now.
+        while waiting := [r for _, r, pongs in asked if r.pongs < pongs + 2 and not _is_down(r)]:
+            for replica in waiting:
+                self._replicas.poll(replica)
+            time.sleep(0.005)
+        return [ReplicaStatus(shard, r.node.label, r.pid, _health(r)) for shard, r, _ in asked]
+
+    def lend(self, shards: int) -> Loans:
+        self._replicas.cover(shards)
+        return self._replicas.lend()
 
     def close(self) -> None:
-        if ray.is_initialized():
-            self._replicas.end_all()
-        release_ray()
-
-    def _send(self, shard: int, message: tuple[bytes, bytes]) -> _Call:
-        replica = self._replicas.pick(shard)
-        return _Call(shard, message, replica, replica.actor.answer.remote(*message))
-
-    def _attend(self, call: _Call, answers: dict[int, Any]) -> None:
-        """Take the answer if it is there, and ask another replica if it never will be."""
+        self._closing.set()
         try:
-            answers[call.shard] = ray.get(call.reply, timeout=0)
-            return
-        except RayTaskError as error:
-            raise _own_error(error) from None
-        except GetTimeoutError:
-            spare = self._replicas.has_spare(call.shard, call.replica)
-            if not call.replica.is_lost(_PATIENCE_WITH_A_SPARE if spare else _PATIENCE_ALONE):
-                return
-            cause = "it does not answer"
-        except RayError as error:
-            cause = str(error).splitlines()[0]
-        self._replicas.replace(call.shard, call.replica)
-        if call.retries >= _RETRIES + self._copies:
-            raise ShardLostError(call.shard, f"{call.retries + 1} tries failed; {cause}")
-        self._replicas.done(call.replica)
-        again = self._send(call.shard, call.message)
-        call.replica, call.reply, call.retries = again.replica, again.reply, call.retries + 1
+            if threading.current_thread() is not self._keeper:
+                self._keeper.join()
+            if ray.is_initialized():
+                self._replicas.end_all()
+        finally:
+            release_ray()
+
+    def _keep(self) -> None:
+        while not self._closing.wait(_TEND_SECONDS) and ray.is_initialized():
+            # On one machine, the next call finds a lone lost copy soon enough.
+            if is_private() and self._copies == 1:
+                continue
+            with contextlib.suppress(RayError, ShardrankError, OSError):  # Calls report these.
+                self._tasks.give_up_on_stuck()
+                if self._replicas.by_shard and not self._is_borrower:
+                    self._replicas.tend()
+
+
+def _replies(calls: Sequence[Call]) -> list[Any]:
+    return [reply for call in calls for reply in call.replies.values()]
+
+
+def _is_down(replica: Replica) -> bool:
+    return replica.is_lost or (replica.is_suspect and bool(replica.pid))
+
+
+def _health(replica: Replica) -> str:
+    if _is_down(replica):
+        return "lost" if replica.is_lost else "silent"
+    return "ready" if replica.is_ready else "starting"

@@ -1,6 +1,7 @@
 """Which Ray do we use, and when does it stop? The caller's, one at an address, or a private one."""
 
 import os
+import socket
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from ray.exceptions import AuthenticationError
 
 from ...coordinator.runtime import local_capacity
 from ...shard.errors import InputError, ShardrankError
+from ..api.options import check_address
 from .private import OwnRay, other_cluster_is_running
 
 
@@ -18,6 +20,11 @@ class Node(NamedTuple):
     name: str
     cores: int
     memory: int
+
+    @property
+    def label(self) -> str:
+        """Its address, and the start of Ray's id for it: one machine can hold several."""
+        return f"{self.name}/{self.id[:8]}"
 
 
 class _Shared:
@@ -34,6 +41,9 @@ def acquire_ray(address: str | None, say: Callable[[str], None]) -> None:
                 f"this process already uses another Ray than {address}; close its indexes first"
             )
         if not ray.is_initialized():
+            if _Shared.own:  # The caller has shut it down.
+                _Shared.own, own = None, _Shared.own
+                own.stop()
             _Shared.address = address or os.environ.get("RAY_ADDRESS") or None
             _Shared.own = _connect(None if _Shared.address == "local" else _Shared.address, say)
         _Shared.users += 1
@@ -47,8 +57,12 @@ def release_ray() -> None:
             own.stop()
 
 
-def working_nodes() -> list[Node]:
-    """Those that are alive and have CPUs: a head without any is not meant to do work."""
+def is_private() -> bool:
+    return _Shared.own is not None and _Shared.address in (None, "local")
+
+
+def live_nodes() -> list[Node]:
+    """Those that have CPUs: a head without any is not meant to do work."""
     nodes = [
         Node(
             node["NodeID"], node["NodeName"], int(resources["CPU"]), int(resources.get("memory", 0))
@@ -56,17 +70,30 @@ def working_nodes() -> list[Node]:
         for node in ray.nodes()
         if node["Alive"] and (resources := node["Resources"]).get("CPU", 0) >= 1
     ]
-    if not nodes:
-        raise ShardrankError("the Ray cluster has no node with a CPU; start a worker")
     return sorted(nodes)
 
 
-def _connect(address: str | None, say: Callable[[str], None]) -> OwnRay:
-    if address and "://" in address:
+def working_nodes() -> list[Node]:
+    if not (nodes := live_nodes()):
+        raise ShardrankError("the Ray cluster has no node with a CPU; start a worker")
+    return nodes
+
+
+def _knock(address: str) -> None:
+    """Ray would try a wrong address for minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except OSError as error:
         raise InputError(
-            f"{address} is a Ray Client or job address; run on a node of the cluster with "
-            "--address HOST:PORT or auto, or through `ray job submit`"
-        )
+            f"no Ray cluster answers at {address}: {error.strerror or error}"
+        ) from None
+
+
+def _connect(address: str | None, say: Callable[[str], None]) -> OwnRay:
+    check_address(address)
+    if address and address != "auto":
+        _knock(address)
     if not address and other_cluster_is_running():
         say(
             "Starting a private Ray. To use the cluster on this machine instead, give --address auto."

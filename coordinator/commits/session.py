@@ -1,6 +1,7 @@
 """How does a writer make files and publish them, all or nothing?"""
 
 import contextlib
+import itertools
 import os
 import secrets
 from typing import NamedTuple, Self
@@ -50,6 +51,7 @@ class WriteSession:
         self._kept: set[str] = set()  # Files of commits that are, or may be, published.
         self._has_published = False
         self.left_work = False
+        self.reads = itertools.count()  # Numbers the inputs, alike in a run and in its resumption.
 
     def __enter__(self) -> Self:
         self._new_folders = self.storage.missing_folders()
@@ -77,6 +79,10 @@ class WriteSession:
         if lapsed:
             raise ConflictError(_LAPSED) from error
 
+    def check_lease(self) -> None:
+        if not self.lease.renew(force=True):
+            raise ConflictError(_LAPSED)
+
     def keep_work(self) -> None:
         """From now on, what is finished outlives a failure."""
         self.files = self.files._replace(resumable=True)
@@ -100,8 +106,7 @@ class WriteSession:
             with contextlib.suppress(PermissionError):  # Then we did not make it.
                 for folder in {storage.root, *self._new_folders}:
                     storage.sync(os.path.dirname(folder))
-        if not self.lease.renew(force=True):
-            raise ConflictError(_LAPSED)
+        self.check_lease()
         # From here on the commit may be in place, or still on its way, whatever goes wrong.
         kept_before, self._kept = self._kept, self._kept | commit.files | {draft}
         try:
@@ -127,7 +132,7 @@ class WriteSession:
     def _remove_unpublished(self, failed: bool) -> None:
         files = our_files(self.storage, SCRATCH) | our_files(self.storage, SEGMENTS)
         own = [name for name, holder in files.items() if holder == self.lease.holder]
-        self.left_work = failed and any(name.endswith(".receipt") for name in own)
+        self.left_work = failed and {"receipt", "staged"} <= {name.split(".")[-1] for name in own}
         for name in own:
             resumable = self.left_work and name.endswith((".receipt", ".staged", ".segment"))
             if name not in self._kept and not resumable:

@@ -14,7 +14,8 @@ from ...shard.segment.live import SegmentRef
 from ...shard.segment.writer import Selection, write_segment
 from ...shard.storage import Storage
 from ..commits.manifest import SEGMENTS
-from ..commits.session import Files
+from ..commits.receipts import digest, give_receipt, take_over
+from ..commits.session import Files, serial_of
 from ..routing import Routing
 from .budget import Budget
 from .staging import Staged
@@ -65,6 +66,12 @@ def write_selection(
     files: Files, batches: Sequence[Staged], routing: Routing | None = None, shard: int = 0
 ) -> SegmentRef:
     """One segment, of the batches' documents that belong to the shard, or of all of them."""
+    key = ""
+    if files.resumable:
+        inputs = [(serial_of(batch.file), batch.arrival_base, batch.dropped) for batch in batches]
+        key = digest(inputs, routing, shard)
+        if finished := take_over(files, key, lambda: key, SegmentRef):
+            return finished
     selections: list[Selection] = []
     cost = 0
     for batch in batches:
@@ -76,7 +83,9 @@ def write_selection(
         cost += int(documents.costs()[rows].sum())
     name = files.new_name(SEGMENTS, "segment")
     terms = write_segment(files.storage, name, selections)
-    return SegmentRef(name, sum(len(rows) for _, rows in selections), cost + TERM_COST * terms)
+    ref = SegmentRef(name, sum(len(rows) for _, rows in selections), cost + TERM_COST * terms)
+    give_receipt(files, key, key, ref)
+    return ref
 
 
 def _sample_arrivals(storage: Storage, batch: Staged) -> Array:

@@ -1,0 +1,57 @@
+"""How does a request reach a shard, when the actor that it was sent to may die or freeze?"""
+
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+
+from ...shard.errors import ShardLostError
+from .replica import Message, Replica
+from .replicas import Replicas
+from .tasks import first_line, own_error
+
+_REPLACEMENTS = 3
+
+
+class Call:
+    """The message names the commit, so any copy gives the same answer. The first to come counts."""
+
+    def __init__(self, replicas: Replicas, shard: int, message: Message) -> None:
+        self._replicas, self.shard, self.message = replicas, shard, message
+        self.replies: dict[Replica, Any] = {}
+        self._losses_left = len(replicas.by_shard[shard]) + _REPLACEMENTS
+        self._send()
+
+    def attend(self, answers: dict[int, Any]) -> None:
+        """Take the answer if it is there, and ask another copy if it may never be."""
+        for replica, reply in list(self.replies.items()):
+            try:
+                answers[self.shard] = ray.get(reply, timeout=0)
+                return
+            except RayTaskError as error:
+                raise own_error(error) from None
+            except GetTimeoutError:
+                self._replicas.poll(replica)
+                if replica.is_lost:
+                    self._lose(replica, "it does not answer")
+            except RayError as error:
+                self._lose(replica, first_line(error))
+        if not any(replica.is_ready for replica in self.replies):
+            self._send()
+
+    def finish(self) -> None:
+        for replica in self.replies:
+            self._replicas.done(replica)
+
+    def _send(self) -> None:
+        if replica := self._replicas.pick(self.shard, busy=self.replies):
+            self.replies[replica] = replica.actor.answer.remote(*self.message)
+
+    def _lose(self, replica: Replica, cause: str) -> None:
+        del self.replies[replica]
+        self._replicas.done(replica, lost=True)
+        self._losses_left -= 1
+        if self._losses_left <= 0:
+            raise ShardLostError(
+                self.shard, f"every try failed, the last on node {replica.node.label}: {cause}"
+            )

@@ -1,0 +1,1 @@
+"""Indexes and input in S3-compatible object storage."""
