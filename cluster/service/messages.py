@@ -1,0 +1,155 @@
+"""What do requests and replies hold? The scoring options come from `Scoring` itself."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, create_model
+
+from ...shard.scoring.options import Scoring
+from ..api.results import Hit, Replica
+from .options import MAX_BATCH_QUERIES, MAX_DOCUMENTS, MAX_K, MAX_TEXT_LENGTH
+
+SCORING_NAMES = frozenset(field.name for field in dataclasses.fields(Scoring))
+# A length limit also makes pydantic refuse half of a surrogate pair, which is not text.
+_PARAMETERS = ConfigDict(extra="forbid", str_max_length=MAX_TEXT_LENGTH)
+_BODY = ConfigDict(strict=True)  # A URL has only strings, but JSON has types.
+
+
+def _declared(field: dataclasses.Field[Any]) -> Any:
+    # Of a union, a request gives the first member, as the shell does.
+    kind = next(iter(get_args(field.type)), field.type)
+    described = Field(field.default, description=field.metadata["help"])
+    return kind | None if field.default is None else kind, described
+
+
+Scored: Any = create_model(
+    "Scored",
+    __config__=_PARAMETERS,
+    **{field.name: _declared(field) for field in dataclasses.fields(Scoring)},
+)
+
+
+def scoring_of(request: BaseModel) -> dict[str, Any]:
+    """The scoring options that a request gives."""
+    return {name: getattr(request, name) for name in request.model_fields_set & SCORING_NAMES}
+
+
+class Ranked(Scored):
+    k: int = Field(10, ge=1, le=MAX_K, description="Hits for each query.")
+    show: str | None = Field(None, description="Stored fields to return, as a,b; empty for none.")
+
+
+class SearchParameters(Ranked):
+    q: str = Field(description="The query.", examples=["tidal power"])
+    snippets: bool = Field(False, description="Add the best stretch of each text field.")
+
+
+class SearchBody(SearchParameters):
+    model_config = _BODY
+    q: str = Field(validation_alias=AliasChoices("q", "query"), examples=["tidal power"])
+    show: list[str] | str | None = Field(None, description="Stored fields to return.")  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+class BatchBody(Ranked):
+    model_config = _BODY
+    queries: (
+        Annotated[list[str], Field(max_length=MAX_BATCH_QUERIES)]
+        | Annotated[dict[str, str], Field(max_length=MAX_BATCH_QUERIES)]
+    ) = Field(description="A list of queries, or an object from ids to queries.")
+    show: list[str] | str | None = Field(None, description="Stored fields to return.")  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+class ExplainParameters(Scored):
+    q: str = Field(description="The query.")
+    id: str = Field(description="The document's id.")
+
+
+class ExplainBody(ExplainParameters):
+    model_config = _BODY
+
+
+class StatsParameters(BaseModel):
+    model_config = _PARAMETERS
+    terms: list[str] = Field([], description="Text whose terms' df is wanted.")
+
+
+class GetParameters(BaseModel):
+    model_config = _PARAMETERS
+    id: list[str] = Field(max_length=MAX_DOCUMENTS, description="Repeat it for several documents.")
+
+
+class AddBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    # Objects only: `Writer.add` would take a string for the name of a file.
+    documents: list[dict[str, JsonValue]] = Field(
+        min_length=1, max_length=MAX_DOCUMENTS, examples=[[{"id": "a", "text": "Tidal power"}]]
+    )
+
+
+class DeleteBody(BaseModel):
+    model_config = _PARAMETERS | _BODY
+    ids: list[str | int] = Field(min_length=1, max_length=MAX_DOCUMENTS)
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    match: bool
+
+
+@dataclass(frozen=True)
+class ShownHit(Hit):
+    fields: dict[str, Any]  # pyright: ignore[reportIncompatibleVariableOverride]
+    snippets: dict[str, list[Piece]] | None = None
+
+
+@dataclass
+class SearchReply:
+    hits: list[ShownHit]
+
+
+@dataclass
+class QueryResult:
+    query_id: str
+    hits: list[ShownHit]
+
+
+@dataclass
+class BatchReply:
+    results: list[QueryResult]
+
+
+@dataclass
+class Document:
+    id: str
+    fields: dict[str, Any]
+
+
+@dataclass
+class Documents:
+    documents: list[Document]
+    missing: list[str]
+
+
+@dataclass
+class Written:
+    commit: int
+    accepted: int  # documents or ids of this request
+
+
+@dataclass
+class Status:
+    writable: bool
+    replicas: list[Replica]
+
+
+@dataclass
+class Health:
+    status: str
+
+
+@dataclass
+class Problem:
+    error: str
+    field: str | None
