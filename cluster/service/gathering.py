@@ -15,6 +15,9 @@ Work = Callable[[Any, Sequence[Any]], Sequence[Any]]
 # A second batch beside a running one makes both smaller, and so dearer for each request. It pays
 # only if it is full, or if the running one is slow.
 _PATIENCE_SECONDS = 0.02
+# Callers that have just been answered often ask again at once. In these turns of the event loop,
+# which take microseconds if nobody does, their replies are written and their next requests read.
+_TURNS_TO_ASK_AGAIN = 5
 
 
 def isolated(work: Work, key: Any, items: Sequence[Any]) -> list[Any]:
@@ -83,10 +86,18 @@ class Gatherer:
             done.add_done_callback(partial(self._finish, batch))
 
     def _finish(self, batch: _Batch, done: asyncio.Future[list[Any]]) -> None:
-        self._running -= 1
         for waiter, outcome in zip(batch.waiters, done.result(), strict=True):
-            if not waiter.cancelled():
-                (waiter.set_exception if isinstance(outcome, Exception) else waiter.set_result)(
-                    outcome
-                )
-        self._dispatch()
+            if waiter.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                waiter.set_exception(outcome)
+            else:
+                waiter.set_result(outcome)
+        self._free_lane(_TURNS_TO_ASK_AGAIN)
+
+    def _free_lane(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._free_lane, turns - 1)
+        else:
+            self._running -= 1
+            self._dispatch()
