@@ -18,7 +18,7 @@ _BODY = ConfigDict(strict=True)  # A URL has only strings, but JSON has types.
 
 def _declared(field: dataclasses.Field[Any]) -> Any:
     # Of a union, a request gives the first member, as the shell does.
-    kind = next(iter(get_args(field.type)), field.type)
+    kind: Any = next(iter(get_args(field.type)), field.type)
     described = Field(field.default, description=field.metadata["help"])
     return kind | None if field.default is None else kind, described
 

@@ -176,7 +176,7 @@ class Routes:
 
 
 def _id_in_path(request: Request) -> str:
-    """The router's own parameter drops a final newline, and so would name another document."""
+    """Older Starlette drops a final newline from the parameter, and so would name another document."""
     return request.scope["path"].removeprefix("/documents/")
 
 

@@ -1,0 +1,184 @@
+import dataclasses
+import json
+from urllib.parse import quote
+
+import msgspec
+import pytest
+
+from shardrank.cluster import Index
+from shardrank.shard.scoring.options import Scoring
+from support import folder_of, shardrank
+from support.service import DOCUMENTS, metric, refusal
+
+TOO_MANY_TERMS = " ".join(f"w{n}" for n in range(5000))
+
+
+def plain(value):
+    return json.loads(json.dumps(value, default=vars))
+
+
+def ids(response):
+    return [hit["id"] for hit in response.json()["hits"]]
+
+
+def test_search_gives_what_the_command_prints(client, index):
+    flags = ["-k", 3, "--stats", "local", "--k1", 2, "--b", 0.3, "--show", "title", "--json"]
+    printed = json.loads(shardrank("search", folder_of(index), "tidal power", *flags).stdout)
+    given = {"q": "tidal power", "k": 3, "stats": "local", "k1": 2, "b": 0.3, "show": "title"}
+    assert len(printed["hits"]) == 3
+    assert client.get("/search", params=given).json() == printed
+    assert client.post("/search", json=given | {"show": ["title"]}).json() == printed
+    packed = client.get("/search", params=given, headers={"Accept": "application/msgpack"})
+    assert packed.headers["content-type"] == "application/msgpack"
+    assert msgspec.msgpack.decode(packed.content) == printed
+    everything = client.post("/search", json={"query": "tidal"}).json()
+    assert everything == {"hits": plain(index.search("tidal"))}
+    assert client.get("/search?q=tidal&show=").json()["hits"][0]["fields"] == {}
+    assert client.get("/search?q=").json() == {"hits": []}
+
+
+def test_every_scoring_option_is_described_and_taken(client):
+    paths, defaults = client.get("/openapi.json").json()["paths"], dataclasses.asdict(Scoring())
+    for path in "/search", "/explain":
+        assert defaults.keys() <= {entry["name"] for entry in paths[path]["get"]["parameters"]}
+    usual = client.get("/search?q=tidal").json()
+    assert client.post("/search", json={"q": "tidal", **defaults}).json() == usual
+    given = {name: value for name, value in defaults.items() if value is not None}
+    assert client.get("/search", params={"q": "tidal", **given}).json() == usual
+
+
+def test_batch_explain_statistics_and_status_match_the_index(client, index):
+    texts = ["tidal", "", "power"]
+    expected = plain(index.search_many(texts, 2, b=0.1))
+    for queries, names in (texts, "012"), (dict(zip("xyz", texts, strict=True)), "xyz"):
+        results = client.post("/search/batch", json={"queries": queries, "k": 2, "b": 0.1}).json()
+        assert results["results"] == [
+            {"query_id": name, "hits": hits} for name, hits in zip(names, expected, strict=True)
+        ]
+    given = {"q": "tidal power", "id": "007", "stats": "local"}
+    explanation = plain(index.explain("tidal power", "007", stats="local"))
+    assert client.get("/explain", params=given).json() == explanation
+    assert client.post("/explain", json=given).json() == explanation
+    assert client.get("/stats?terms=tidal&terms=power").json() == plain(index.stats("tidal power"))
+    assert client.get("/status").json() == {"writable": True, "replicas": plain(index.status())}
+    assert client.get("/health").status_code == client.get("/ready").status_code == 200
+    assert metric(client, "shardrank_documents") == len(DOCUMENTS)
+    assert metric(client, 'shardrank_request_seconds_count{route="/explain",status="200"}') == 2
+
+
+def test_snippets_mark_the_words_that_match(client):
+    (hit,) = client.get("/search?q=turbine&snippets=true").json()["hits"]
+    assert [piece["text"] for piece in hit["snippets"]["text"] if piece["match"]] == ["turbines"]
+    assert "".join(piece["text"] for piece in hit["snippets"]["title"]) == "Tidal barrages"
+
+
+def test_documents_are_added_fetched_and_deleted(client, index):
+    odd = ["a/b?c#d%20", "北京", " coal", "delete"]
+    added = client.post("/documents", json={"documents": [{"id": i, "text": "kelp"} for i in odd]})
+    assert added.json() == {"commit": index.stats().commit, "accepted": 4}
+    assert sorted(ids(client.get("/search?q=kelp"))) == sorted(odd)
+    for doc_id in odd:
+        path = f"/documents/{quote(doc_id, safe='')}"
+        assert client.get(path).json() == {"id": doc_id, "fields": {"id": doc_id, "text": "kelp"}}
+        assert client.delete(path).status_code == 200
+        assert refusal(client.get(path)) == (404, "id")
+    client.delete("/documents/coal%0A")
+    assert index.get("coal")
+    assert client.post("/documents/delete", json={"ids": [7, "absent"]}).json()["accepted"] == 2
+    assert client.get("/documents?id=007&id=7").json() == {
+        "documents": [{"id": "007", "fields": DOCUMENTS[0]}],
+        "missing": ["7"],
+    }
+    assert len(index) == len(DOCUMENTS) - 1
+
+
+def test_commits_of_others_show_up(client, index):
+    assert ids(client.get("/search?q=kelp")) == []
+    with Index.open(folder_of(index), runtime="threads") as other:
+        other.add([{"id": "new", "text": "kelp"}])
+    assert ids(client.get("/search?q=kelp")) == ["new"]
+
+
+def test_errors_name_their_field(client, index):
+    for path, expected in {
+        "/search": (400, "q"),
+        "/search?q=x&k=0": (400, "k"),
+        "/search?q=x&k=10001": (400, "k"),
+        "/search?q=x&k1=high": (400, "k1"),
+        "/search?q=x&k1=nan": (400, "k1"),
+        "/search?q=x&k1=1&b=1.4": (400, "b"),
+        "/search?q=x&model=k1&k1=1": (400, "model"),
+        "/search?q=x&kl=1": (400, "kl"),
+        "/explain?q=x&id=absent": (404, "id"),
+        "/explain?q=x&id=7&stats=some": (400, "stats"),
+        "/nowhere": (404, None),
+    }.items():
+        assert refusal(client.get(path)) == expected, path
+    deep = json.loads("[" * 400 + "]" * 400)
+    for path, body, field in [
+        ("/search", {"q": 5}, "q"),
+        ("/search", {"q": "\ud800"}, "q"),
+        ("/search", {"q": "x", "\ud800": 1}, "body"),
+        ("/search", {"q": "x", "k": True}, "k"),
+        ("/search", {"q": "x" * 70_000}, "q"),
+        ("/search", {"q": TOO_MANY_TERMS}, "q"),
+        ("/search", ["x"], "body"),
+        ("/search/batch", {"queries": "x"}, "queries"),
+        ("/search/batch", {"queries": ["x"] * 1001}, "queries"),
+        ("/search/batch", {"queries": ["x"] * 1000, "k": 101}, "k"),
+        ("/documents", {"documents": [{"text": "no id"}]}, "documents"),
+        ("/documents", {"documents": [{"id": "x", "text": "\ud800"}]}, "documents"),
+        ("/documents", {"documents": [{"id": "x", "text": "a", "deep": deep}]}, "documents"),
+        ("/documents", {"documents": [{"id": "x", "text": "a"}] * 10_001}, "documents"),
+        ("/documents/delete", {"ids": [None]}, "ids"),
+        ("/documents/delete", {"ids": ["\ud800"]}, "ids"),
+    ]:
+        response = client.post(
+            path, content=json.dumps(body), headers={"Content-Type": "application/json"}
+        )
+        assert refusal(response) == (400, field), response.text
+    for content in b"{", b"\xff", b"", b"[" * 100_000:
+        response = client.post(
+            "/search", content=content, headers={"Content-Type": "application/json"}
+        )
+        assert refusal(response) == (400, "body")
+    assert refusal(client.post("/search", data={"q": "x"})) == (415, "Content-Type")
+    assert refusal(client.put("/search")) == (405, None)
+    batch = client.post("/search/batch", json={"queries": ["x", TOO_MANY_TERMS]})
+    assert batch.json()["error"].startswith("queries[1]: ")
+    assert index.stats().commit == 1
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_body_past_the_limit_is_refused(client, declared):
+    parts = [b" " * (1 << 20)] * 11
+    content = b"".join(parts) if declared else iter(parts)
+    response = client.post("/search", content=content, headers={"Content-Type": "application/json"})
+    assert refusal(response) == (413, "body")
+    assert client.get("/search?q=tidal").status_code == 200
+
+
+def test_a_lean_index_says_what_it_lacks(build, start):
+    client = start(build(DOCUMENTS, lean=True))
+    assert client.get("/search?q=coal&snippets=true").json()["hits"][0]["snippets"] == {}
+    assert refusal(client.get("/search?q=coal&show=title")) == (400, "show")
+    assert "--lean" in client.get("/documents/coal").json()["error"]
+
+
+def test_a_number_too_large_for_msgpack_stays_exact_in_json(build, start):
+    client = start(build([{"id": "x", "text": "kelp", "count": 10**30}]))
+    assert client.get("/documents/x").json()["fields"]["count"] == 10**30
+    response = client.get("/search?q=kelp", headers={"Accept": "application/msgpack"})
+    assert refusal(response) == (406, "Accept")
+
+
+def test_a_damaged_index_is_alive_but_not_ready(client, index):
+    with Index.open(folder_of(index), runtime="threads") as other:
+        before = set(folder_of(index).glob("segments/**/*"))
+        other.add([{"id": "new", "text": "kelp"}])
+    for path in set(folder_of(index).glob("segments/**/*")) - before:
+        if path.is_file():
+            path.write_bytes(b"")
+    assert refusal(client.get("/search?q=kelp")) == (503, None)
+    assert refusal(client.get("/ready")) == (503, None)
+    assert client.get("/health").status_code == 200

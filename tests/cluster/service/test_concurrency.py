@@ -1,0 +1,231 @@
+import itertools
+import os
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from shardrank.cluster import Index
+from shardrank.cluster.service import front, gathering
+from support import folder_of, ranking
+from support.service import DOCUMENTS, metric, refusal, serving, until
+
+IN_FLIGHT = "shardrank_requests_in_flight"
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(16) as pool:
+        yield pool
+
+
+@contextmanager
+def held(index, method):
+    """The first call to a method of the index waits until the block ends. Yields all the calls."""
+    release, calls, real = threading.Event(), [], getattr(index, method)
+
+    def slowly(*arguments, **options):
+        calls.append(arguments)
+        if len(calls) == 1:
+            release.wait()
+        return real(*arguments, **options)
+
+    setattr(index, method, slowly)
+    try:
+        yield calls
+    finally:
+        release.set()
+
+
+def send_in_turn(client, pool, requests):
+    """Each is in flight before the next is sent."""
+    sent = []
+    for path, body in requests:
+        sent.append(pool.submit(client.post, path, json=body))
+        until(lambda: metric(client, IN_FLIGHT) == len(sent))
+    return sent
+
+
+def half_sent(client, body):
+    """A search of which the server has all but the last byte."""
+    connection = socket.create_connection((client.base_url.host, client.base_url.port))
+    head = "POST /search HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body[:-1])
+    return connection
+
+
+def test_searches_share_a_round_and_not_their_faults(client, index, pool, monkeypatch):
+    monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)  # A lone request must still not wait.
+    queries = ["first", "tidal", "power", " ".join(f"w{n}" for n in range(5000)), "coal", "wind"]
+    with held(index, "search_many") as calls:
+        sent = send_in_turn(client, pool, [("/search", {"q": query}) for query in queries])
+    responses = [future.result() for future in sent]
+    assert [list(call[0]) for call in calls[:2]] == [queries[:1], queries[1:]]
+    for query, response in zip(queries, responses, strict=True):
+        if len(query) > 100:
+            assert refusal(response) == (400, "q")
+        else:
+            hits = response.json()["hits"]
+            assert [(hit["id"], hit["score"]) for hit in hits] == ranking(index.search(query))
+
+
+def test_concurrent_searches_keep_their_own_options(client, index, pool):
+    cases = list(itertools.product(["tidal power", "coal"], [1, 5], [0, 1], ["global", "local"]))
+
+    def check(case):
+        query, k, b, stats = case
+        hits = client.get("/search", params={"q": query, "k": k, "b": b, "stats": stats}).json()
+        expected = ranking(index.search(query, k, b=b, stats=stats))
+        return [(hit["id"], hit["score"]) for hit in hits["hits"]] == expected
+
+    assert all(pool.map(check, cases * 8))
+
+
+def test_a_slow_search_does_not_hold_up_the_next(client, index, pool):
+    with held(index, "search_many") as calls:
+        slow = pool.submit(client.get, "/search?q=tidal")
+        until(lambda: calls)
+        assert client.get("/search?q=coal").json()["hits"][0]["id"] == "coal"
+        assert not slow.done()
+    assert slow.result().status_code == 200
+
+
+def add(*documents):
+    return "/documents", {"documents": documents}
+
+
+def test_writes_share_a_commit_in_their_order(client, index, pool):
+    requests = [
+        add({"id": "first", "text": "x"}),
+        add({"id": "kept", "text": "old"}, {"id": "gone", "text": "x"}),
+        ("/documents/delete", {"ids": ["gone", "kept"]}),
+        add({"_id": "kept", "text": "new"}),
+    ]
+    with held(index, "writer"):
+        sent = send_in_turn(client, pool, requests)
+        assert not any(future.done() for future in sent)
+    assert [future.result().json()["commit"] for future in sent] == [2, 3, 3, 3]
+    assert index.get(["kept", "gone"]) == [{"_id": "kept", "text": "new"}, None]
+
+
+def test_a_bad_write_fails_whole_and_alone(client, index, pool):
+    requests = [
+        add({"id": "a", "text": "x"}),
+        add({"id": "b", "text": "enough text to hide a neighbour's misnamed field"}),
+        add({"id": "c", "text": "x"}, {"id": "d", "text": {"not": "text"}}),
+        add({"id": "e", "text": "x"}),
+        add({"id": "f", "text": "x"}),
+        add({"id": "g", "txet": "x"}),
+    ]
+    with held(index, "writer"):
+        sent = send_in_turn(client, pool, requests)
+    assert [future.result().status_code for future in sent] == [200, 200, 400, 200, 200, 400]
+    assert "record 2" in sent[2].result().json()["error"]
+    assert [name for name in "abcdefg" if index.get(name)] == list("abef")
+
+
+def test_overload_is_refused_without_waiting(start, index, pool):
+    client = start(index, max_requests=2, writable=True)
+    with held(index, "writer"):
+        sent = send_in_turn(client, pool, [add({"id": name, "text": "x"}) for name in "ab"])
+        refused = client.get("/search?q=tidal")
+        assert refusal(refused) == (429, None)
+        assert refused.headers["retry-after"] == "1"
+        assert client.get("/health").status_code == client.get("/ready").status_code == 200
+    assert [future.result().status_code for future in sent] == [200, 200]
+    assert client.get("/search?q=tidal").status_code == 200
+
+
+def test_unfinished_bodies_give_their_places_back(client, monkeypatch):
+    with half_sent(client, b'{"q": "tidal"}'):
+        until(lambda: metric(client, IN_FLIGHT) == 1)
+    until(lambda: metric(client, IN_FLIGHT) == 0)
+    for limit, value, status in ("BODY_SECONDS", 0.05, b"408"), ("MAX_HELD_BYTES", 5, b"429"):
+        with monkeypatch.context() as patch:
+            patch.setattr(front, limit, value)
+            with half_sent(client, b'{"q": "tidal"}') as connection:
+                assert connection.recv(100).split()[1] == status
+
+
+@pytest.mark.parametrize("runtime", ["threads", pytest.param("ray", marks=pytest.mark.slow)])
+def test_sigterm_finishes_the_requests_in_flight(index, runtime):
+    with serving(folder_of(index), "--runtime", runtime) as (process, client):
+        with half_sent(client, b'{"q": "coal"}') as connection:
+            until(lambda: metric(client, IN_FLIGHT) == 1)
+            process.terminate()
+
+            def has_stopped_listening():
+                with socket.socket() as probe:
+                    return probe.connect_ex((client.base_url.host, client.base_url.port))
+
+            until(has_stopped_listening)
+            connection.sendall(b"}")
+            answer = connection.makefile("rb").read()
+        assert answer.startswith(b"HTTP/1.1 200")
+        assert b'"id":"coal"' in answer
+        assert process.wait(60) == 0
+        assert "Traceback" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("runtime", ["threads", pytest.param("ray", marks=pytest.mark.slow)])
+def test_killing_the_server_loses_no_acknowledged_write(index, pool, runtime):
+    acknowledged, numbers = [], itertools.count()
+
+    def write(client):
+        for number in numbers:
+            pair = [{"id": f"{number}{half}", "text": "kelp"} for half in "ab"]
+            try:
+                client.post("/documents", json={"documents": pair}).raise_for_status()
+            except httpx.TransportError:
+                return
+            acknowledged.append(number)
+
+    with serving(folder_of(index), "--writable", "--runtime", runtime) as (process, client):
+        writers = [pool.submit(write, client) for _ in range(8)]
+        try:
+            until(lambda: len(acknowledged) >= 60, 120)
+        finally:
+            process.kill()
+        for writer in writers:
+            writer.result()
+    with Index.open(folder_of(index), runtime="threads") as reopened:
+        reopened.check()
+        found = {hit.id for hit in reopened.search("kelp", 10_000)}
+    whole = {doc_id[:-1] for doc_id in found}
+    assert whole >= set(map(str, acknowledged))
+    assert len(found) == 2 * len(whole)
+
+
+@pytest.mark.slow
+def test_killing_an_actor_under_load_fails_no_request(build, pool):
+    index, answered, stop = build(DOCUMENTS, shards=2), [], threading.Event()
+    with serving(folder_of(index), "--replicas=2") as (_, client):
+        expected = client.get("/search?q=tidal+power").json()
+
+        def load():
+            while not stop.is_set():
+                answered.append(client.get("/search?q=tidal+power").json() == expected)
+
+        def ready():
+            replicas = client.get("/status").json()["replicas"]
+            return {r["pid"]: r["shard"] for r in replicas if r["health"] == "ready"}
+
+        loads = [pool.submit(load) for _ in range(12)]
+        try:
+            for shard in 0, 1:
+                victim = next(pid for pid, owner in ready().items() if owner == shard)
+                goal = len(answered) + 300
+                until(lambda goal=goal: len(answered) > goal - 200)
+                os.kill(victim, signal.SIGKILL)
+                until(lambda goal=goal: len(answered) > goal)
+                until(lambda victim=victim: len(ready().keys() - {victim}) == 4)
+        finally:
+            stop.set()
+        for future in loads:
+            future.result()
+    assert all(answered)
+    assert len(expected["hits"]) == len(DOCUMENTS)
