@@ -12,46 +12,36 @@ if TYPE_CHECKING:
         ShardLostError,
         ShardrankError,
     )
+    from ..shard.query.nodes import Bool, Phrase, Term
+    from .api.fusion import fuse
     from .api.index import Index
-    from .api.results import Change, Hit
+    from .api.results import Change, Hit, Hits, Replica
     from .api.statistics import IndexStatistics
     from .api.writer import Writer
     from .cli.demonstration import demo
     from .evaluation.evaluate import evaluate
 
-__all__ = [
-    "Change",
-    "ConflictError",
-    "DamagedIndexError",
-    "Explanation",
-    "Hit",
-    "Index",
-    "IndexStatistics",
-    "InputError",
-    "ShardLostError",
-    "ShardrankError",
-    "Writer",
-    "demo",
-    "evaluate",
-]
-
 # Imported on first use, so that `shardrank --help` loads neither numba nor Arrow.
-_MODULES = {
-    "Change": ".api.results",
-    "Explanation": "..coordinator.explain",
-    "Hit": ".api.results",
-    "Index": ".api.index",
-    "IndexStatistics": ".api.statistics",
-    "Writer": ".api.writer",
-    "demo": ".cli.demonstration",
-    "evaluate": ".evaluation.evaluate",
+_EXPORTS = {
+    "..coordinator.explain": "Explanation",
+    "..shard.errors": "ConflictError DamagedIndexError InputError ShardLostError ShardrankError",
+    "..shard.query.nodes": "Bool Phrase Term",
+    ".api.fusion": "fuse",
+    ".api.index": "Index",
+    ".api.results": "Change Hit Hits Replica",
+    ".api.statistics": "IndexStatistics",
+    ".api.writer": "Writer",
+    ".cli.demonstration": "demo",
+    ".evaluation.evaluate": "evaluate",
 }
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES.get(name, "..shard.errors"), __name__), name)
+    return getattr(import_module(_MODULES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -1,37 +1,64 @@
 """Why does this document get this score, under global statistics and under its shard's own?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ..shard.errors import InputError
 from ..shard.kernels.strings import Strings
 from ..shard.requests import CountTerms
-from ..shard.scoring.models import MODELS, term_score, weigh
+from ..shard.scoring.models import MODELS, query_weights, term_idfs, term_score, weigh
 from ..shard.scoring.options import Scoring
-from ..shard.scoring.queries import Queries
+from ..shard.scoring.queries import (
+    ANY_FIELD,
+    CLAUSE,
+    MUST,
+    MUST_NOT,
+    OPEN,
+    SHOULD,
+    WHOLE,
+    Compound,
+    Queries,
+)
 from ..shard.scoring.statistics import Statistics, add_up
-from ..shard.shard import TermCounts
+from ..shard.search.id_sets import IdSets
+from ..shard.search.segment_search import Counts, as_compounds
 from .searcher import Searcher
 
 
 @dataclass(frozen=True)
-class TermExplanation:
-    term: str
-    score: float
-    query_count: int
-    idf: float
-    N: int
-    df: int
-    tf_factor: float
+class FieldExplanation:
+    field: str
+    weight: float
     tf: int
     dl: int
     avgdl: float
-    k1: float
     b: float
 
 
 @dataclass(frozen=True)
+class TermExplanation:
+    """score = share * query_weight * idf * tf_factor"""
+
+    term: str
+    score: float
+    share: float  # 1, unless dismax or a group that does not match takes some or all of it
+    query_weight: float
+    idf: float
+    N: int
+    df: int  # of a phrase, its rarest word's; of synonyms, the commonest's
+    tf_factor: float
+    tf: float
+    dl: int
+    avgdl: float
+    k1: float
+    b: float
+    fields: list[FieldExplanation] = field(default_factory=list)  # under BM25F
+
+
+@dataclass(frozen=True)
 class Breakdown:
-    score: float  # exactly the sum of the terms' scores
+    score: float  # the sum of the terms' scores
     terms: list[TermExplanation]
 
 
@@ -41,52 +68,137 @@ class Explanation:
     shard: int
     model: str
     stats: str  # which of `by_stats` gave `score` and `terms`
+    matches: bool  # whether it is a hit at all, the filter included
     score: float
     terms: list[TermExplanation]
     by_stats: dict[str, Breakdown]  # "global" and "local"
 
 
-def explain(searcher: Searcher, query: str, doc_id: str, scoring: Scoring) -> Explanation:
-    queries = Queries.parse(Strings.of([query]), searcher.analyzer)
-    found = searcher.ask_all(CountTerms(doc_id, queries.vocabulary, scoring.model))
-    shard = next((number for number, counts in enumerate(found) if counts is not None), None)
-    if shard is None:
-        raise InputError(f"there is no document with the id {doc_id!r}")
-    local = searcher.shard_statistics(queries.vocabulary)
-    statistics = {"global": add_up(local, queries.vocabulary.size), "local": local[shard]}
-    by_stats = {
-        name: _break_down(queries, found[shard], used, scoring) for name, used in statistics.items()
-    }
+def explain(searcher: Searcher, text: Strings, doc_id: str, scoring: Scoring) -> Explanation:
+    queries = searcher.prepare(text, scoring)
+    local = searcher.gather(queries)
+    by_stats, shard = {}, None
+    for name in "global", "local":
+        statistics = (
+            add_up(local.values(), queries.vocabulary.size) if shard is None else local[shard]
+        )
+        request = CountTerms(doc_id, queries, weigh(queries, statistics, scoring), scoring.model)
+        found = {n: counts for n, counts in searcher.ask_all(request).items() if counts is not None}
+        if not found:
+            raise InputError(f"there is no document with the id {doc_id!r}")
+        ((shard, counts),) = found.items()
+        by_stats[name] = _break_down(queries, counts, statistics, scoring)
+    assert shard is not None
+    matches = (
+        len(
+            searcher.rank(text, 1, replace(scoring, algorithm="auto"), IdSets.of([[doc_id]])).shards
+        )
+        > 0
+    )
     chosen = by_stats[scoring.stats]
     return Explanation(
-        doc_id, shard, scoring.model, scoring.stats, chosen.score, chosen.terms, by_stats
+        doc_id, shard, scoring.model, scoring.stats, matches, chosen.score, chosen.terms, by_stats
     )
 
 
 def _break_down(
-    queries: Queries, document: TermCounts, statistics: Statistics, scoring: Scoring
+    queries: Queries, counts: Counts, statistics: Statistics, scoring: Scoring
 ) -> Breakdown:
     model, weights = MODELS[scoring.model], weigh(queries, statistics, scoring)
-    names, idfs, terms = queries.vocabulary.to_list(), model.idf(statistics).tolist(), []
-    clauses = zip(queries.terms, queries.counts.tolist(), weights.clauses.tolist(), strict=True)
-    for term, query_count, weight in clauses:
-        tf = int(document.counts[term])
-        units = term_score(weight, tf, document.length, weights.saturation) if tf else 0
-        score = units * float(weights.units[0])
+    idfs = term_idfs(queries, statistics, model)[queries.terms].tolist()
+    multipliers, unit = query_weights(queries, scoring).tolist(), float(weights.units[0])
+    scores = [
+        term_score(weight, value, counts.length, weights.saturation) if value else None
+        for weight, value in zip(weights.clauses.tolist(), counts.values.tolist(), strict=True)
+    ]
+    total, shares = _combine(queries, scores)
+    fields = _fields(queries, counts, statistics, scoring)
+    names, terms = queries.vocabulary.to_list(), []
+    for clause, compound in enumerate(as_compounds(queries, queries.terms)):
+        is_fielded, own = compound.field != ANY_FIELD, fields[clause]
+        used = statistics.of_field(compound.field) if is_fielded else statistics
+        score, scale = (scores[clause] or 0) * unit, multipliers[clause] * idfs[clause]
+        tf = sum(part.tf for part in own) if own else counts.values[clause].item()
+        if is_fielded:
+            tf, dl, avgdl, b = (part := own[compound.field]).tf, part.dl, part.avgdl, part.b
+        else:
+            dl, avgdl, b = counts.length, model.average_length(statistics), scoring.b
         terms.append(
             TermExplanation(
-                term=names[term],
-                score=score,
-                query_count=query_count,
-                idf=idfs[term],
-                N=model.documents(statistics),
-                df=int(statistics.doc_freqs[term]),
-                tf_factor=score / (query_count * idfs[term]) if tf else 0.0,
-                tf=tf,
-                dl=document.length,
-                avgdl=model.average_length(statistics),
+                term=_label(compound, names, queries.fields),
+                score=score * shares[clause],
+                share=shares[clause],
+                query_weight=multipliers[clause],
+                idf=idfs[clause],
+                N=model.documents(used),
+                df=max(min(int(used.doc_freqs[t]) for t, _ in p) for p in compound.phrases),
+                tf_factor=score / scale if scale else 0.0,
+                tf=int(tf) if queries.count_unit == 1 else tf * queries.count_unit,
+                dl=dl,
+                avgdl=avgdl,
                 k1=scoring.k1,
-                b=scoring.b,
+                b=b,
+                fields=own if scoring.is_bm25f and not is_fielded else [],
             )
         )
-    return Breakdown(sum((term.score for term in terms), 0.0), terms)
+    return Breakdown(total * unit, terms)
+
+
+def _fields(
+    queries: Queries, counts: Counts, statistics: Statistics, scoring: Scoring
+) -> list[list[FieldExplanation]]:
+    weights, bs = scoring.field_weights(), scoring.field_bs()
+    averages = [total / max(filled, 1) for filled, total in statistics.fields[:, :2].tolist()]
+    columns = list(
+        zip(queries.fields, counts.field_counts, counts.field_lengths, averages, strict=True)
+    )
+    return [
+        [
+            FieldExplanation(
+                name, weights.get(name, 1.0), int(tfs[clause]), dl, avgdl, bs.get(name, scoring.b)
+            )
+            for name, tfs, dl, avgdl in columns
+        ]
+        for clause in range(len(queries.terms))
+    ]
+
+
+def _label(compound: Compound, names: list[str], fields: tuple[str, ...]) -> str:
+    slop = f"~{compound.slop}" if compound.slop else ""
+    phrases = [
+        f'"{" ".join(names[term] for term, _ in phrase)}"{slop}'
+        if len(phrase) > 1
+        else "".join(names[term] for term, _ in phrase)
+        for phrase in compound.phrases
+    ]
+    label = f"({' | '.join(phrases)})" if len(phrases) > 1 else phrases[0]
+    return label if compound.field == ANY_FIELD else f"{fields[compound.field]}:{label}"
+
+
+def _combine(queries: Queries, scores: list[int | None]) -> tuple[int, list[float]]:
+    """The total, and the share of each clause's score in it, by following the query's program."""
+    shares = np.ones(len(scores))
+    if not len(queries.structure.steps):
+        return sum(score or 0 for score in scores), shares.tolist()
+    # Each open group's first clause, and its matching members: their role, score and clauses.
+    groups: list[tuple[int, list[tuple[int, int, slice]]]] = [(0, [])]
+    clause = 0
+    for kind, role, musts, shoulds, tie in queries.structure.steps.tolist():
+        if kind == OPEN:
+            groups.append((clause, []))
+        elif kind == CLAUSE:
+            if (score := scores[clause]) is not None:
+                groups[-1][1].append((role, score, slice(clause, clause + 1)))
+            clause += 1
+        else:
+            first, members = groups.pop()
+            roles = [member[0] for member in members]
+            if roles.count(MUST) < musts or roles.count(SHOULD) < shoulds or MUST_NOT in roles:
+                shares[first:clause] = 0
+                continue
+            best, *others = sorted(members, key=lambda member: -member[1])
+            for _, _, clauses in others:
+                shares[clauses] *= tie / WHOLE
+            total = best[1] + int(sum(member[1] for member in others) * (tie / WHOLE))
+            groups[-1][1].append((role, total, slice(first, clause)))
+    return sum(member[1] for member in groups[0][1]), shares.tolist()

@@ -1,13 +1,13 @@
 """How is a query answered by all shards together? Pre-pass, scatter, merge and fetch."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from ..shard.analysis.analyzers import analyzer_named
-from ..shard.kernels.arrays import offsets_of
+from ..shard.errors import ShardLostError
 from ..shard.kernels.jit import Array
 from ..shard.kernels.strings import Strings
 from ..shard.requests import Fetch, Gather, Request, Search
@@ -16,16 +16,16 @@ from ..shard.scoring.options import Scoring
 from ..shard.scoring.queries import Queries
 from ..shard.scoring.statistics import Statistics, add_up
 from ..shard.search.hits import Hits, Merged, merge_hits
+from ..shard.search.id_sets import IdSets
 from .commits.manifest import Commit
+from .feedback import with_feedback
+from .preparation import Preparer
+from .profile import Profile
+from .ranking import Ranking
 from .runtime import Runtime
 
 _MOST_QUERIES_A_CHUNK = 1024
 _MOST_HITS_A_CHUNK = 1 << 18
-
-
-class Ranking(NamedTuple):
-    hits: Hits
-    shards: Array  # of each hit
 
 
 class Searcher:
@@ -33,76 +33,112 @@ class Searcher:
 
     def __init__(self, runtime: Runtime, commit: Commit) -> None:
         self.commit = commit
-        self.analyzer = analyzer_named(commit.settings.analyzer)
+        self.analyzer = commit.settings.get_analyzer()
+        self.allow_partial = False
+        self.missing: set[int] = set()  # Shards given up on, which only allow_partial does.
+        self.profile = Profile()
         self._runtime = runtime
         self._sizes = commit.shard_sizes
 
-    def ask_all(self, request: Request) -> list[Any]:
-        requests = dict.fromkeys(range(len(self._sizes)), request)
-        answers = self._runtime.ask(self.commit.shards, requests)
-        return [answers[shard] for shard in requests]
+    def ask_all(self, request: Request) -> dict[int, Any]:
+        return self._ask(dict.fromkeys(range(len(self._sizes)), request))
 
     def shard_statistics(self, terms: Strings) -> list[Statistics]:
-        return self.ask_all(Gather(terms))
+        return list(self.ask_all(Gather(terms)).values())
+
+    def gather(self, queries: Queries) -> dict[int, Statistics]:
+        with self.profile.phase("pre-pass"):
+            return self.ask_all(
+                Gather(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
+            )
 
     def chunk_size(self, k: int) -> int:
         """How many queries to send at a time, so that memory does not grow with the batch."""
-        shipped = sum(min(self._quota(k), size) for size in self._sizes)
-        return max(1, min(_MOST_QUERIES_A_CHUNK, _MOST_HITS_A_CHUNK // max(shipped, 1)))
-
-    def rank(self, texts: Strings, k: int, scoring: Scoring) -> Ranking:
-        k = max(1, min(k, sum(self._sizes)))
         quota = self._quota(k)
-        merged, counts = self._scatter(texts, quota, k, scoring)
-        # A shard that used its whole quota, and had every hit taken, may hold more winners.
-        unsure = np.flatnonzero(((counts == quota) & (merged.left_over == 0)).any(axis=1))
-        if quota == k or not len(unsure):
-            return Ranking(merged.hits, merged.sources)
-        return _patched(merged, unsure, self._scatter(texts.take(unsure), k, k, scoring)[0])
+        shipped = sum(min(quota, size) for size in self._sizes)
+        room = _MOST_HITS_A_CHUNK * math.isqrt(len(self._sizes))  # More shards mean more calls.
+        return max(1, min(_MOST_QUERIES_A_CHUNK, room // max(shipped, 1)))
 
-    def fetch(self, ids: Strings, shards: Array | None = None) -> list[bytes | None]:
-        """Stored records as JSON, None for ids that are not there. `shards` says where to look."""
+    def rank(
+        self, texts: Strings, k: int, scoring: Scoring, allowed: IdSets | None = None
+    ) -> Ranking:
+        def ranking(places: Array, quota: int) -> tuple[Ranking, Array]:
+            whole = len(places) == texts.size
+            some = allowed if whole or allowed is None else allowed.take(places)
+            queries = self.prepare(texts if whole else texts.take(places), scoring, some)
+            return self._scatter(queries, quota, k, scoring, some)
+
+        k = max(1, min(k, sum(self._sizes)))
+        first, unsure = ranking(np.arange(texts.size), self._quota(k))
+        return first.patched(unsure, ranking(unsure, k)[0]) if len(unsure) else first
+
+    def prepare(self, texts: Strings, scoring: Scoring, allowed: IdSets | None = None) -> Queries:
+        preparer = Preparer(self.commit, scoring)
+        if scoring.rm3:
+            return preparer.compile(with_feedback(self, preparer, texts, allowed))
+        with self.profile.phase("analysis"):
+            return preparer.prepare(texts)
+
+    def fetch(
+        self, ids: Strings, shards: Array | None = None, column: str | None = None
+    ) -> list[bytes | None]:
+        """As Shard.values, from whichever shard holds each id. `shards` says where to look."""
         if shards is None and self.commit.routing.kind == "hash":
             shards = self.commit.routing.by_hash(ids)
         if shards is None:
             places = dict.fromkeys(range(len(self._sizes)), np.arange(ids.size))
         else:
             places = {shard: np.flatnonzero(shards == shard) for shard in set(shards.tolist())}
-        requests = {shard: Fetch(ids.take(wanted)) for shard, wanted in places.items()}
-        records: list[bytes | None] = [None] * ids.size
-        for shard, found in self._runtime.ask(self.commit.shards, requests).items():
-            for place, record in zip(places[shard].tolist(), found, strict=True):
-                records[place] = record or records[place]
-        return records
+        values: list[bytes | None] = [None] * ids.size
+        with self.profile.phase("fetch"):
+            requests = {shard: Fetch(ids.take(wanted), column) for shard, wanted in places.items()}
+            for shard, found in self._ask(requests).items():
+                for place, value in zip(places[shard].tolist(), found, strict=True):
+                    if value is not None:
+                        values[place] = value
+        return values
+
+    def _ask(self, requests: Mapping[int, Request]) -> dict[int, Any]:
+        while True:
+            reachable = {n: request for n, request in requests.items() if n not in self.missing}
+            try:
+                answers = self._runtime.ask(self.commit.shards, reachable) if reachable else {}
+                return {number: answers[number] for number in reachable}
+            except ShardLostError as error:
+                if not self.allow_partial or len(self.missing | {error.shard}) == len(self._sizes):
+                    raise
+                self.missing.add(error.shard)
 
     def _quota(self, k: int) -> int:
         """How many hits to ask of each shard. Hashing spreads the winners binomially."""
         if self.commit.routing.kind != "hash":
             return k
         share = max(self._sizes) / max(sum(self._sizes), 1)
-        deviations = 4 + math.log10(len(self._sizes)) / 2
+        deviations = 3.5 + math.log10(len(self._sizes))
         return min(k, math.ceil(k * share + deviations * math.sqrt(k * share * (1 - share)) + 3))
 
     def _scatter(
-        self, texts: Strings, quota: int, k: int, scoring: Scoring
-    ) -> tuple[Merged, Array]:
-        queries, weights = Queries.parse(texts, self.analyzer), None
+        self, queries: Queries, quota: int, k: int, scoring: Scoring, allowed: IdSets | None
+    ) -> tuple[Ranking, Array]:
+        """Also returns the queries for which some shard may hold winners beyond its quota."""
+        weights = None
         if scoring.stats == "global":
-            statistics = add_up(self.shard_statistics(queries.vocabulary), queries.vocabulary.size)
+            statistics = add_up(self.gather(queries).values(), queries.vocabulary.size)
             weights = weigh(queries, statistics, scoring)
-        parts: Sequence[Hits] = self.ask_all(Search(queries, weights, scoring, quota))
-        return merge_hits(parts, k), np.stack([part.counts for part in parts], axis=1)
-
-
-def _patched(first: Merged, queries: Array, second: Merged) -> Ranking:
-    """The first ranking, with the second's hits in place of those for some queries."""
-    starts, counts = first.hits.offsets[:-1].copy(), first.hits.counts
-    starts[queries] = len(first.sources) + second.hits.offsets[:-1]
-    counts[queries] = second.hits.counts
-    offsets = offsets_of(counts)
-    picks = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
-    scores = np.concatenate([first.hits.scores, second.hits.scores])[picks]
-    ids = Strings.concat([first.hits.ids, second.hits.ids]).take(picks)
-    return Ranking(
-        Hits(offsets, scores, ids), np.concatenate([first.sources, second.sources])[picks]
-    )
+        if scoring.synonyms:  # They are in the queries by now, and can be long.
+            scoring = dataclasses.replace(scoring, synonyms=None)
+        with self.profile.phase("scoring"):
+            answers = self.ask_all(Search(queries, weights, scoring, quota, allowed))
+        for shard, (_, postings, read, seconds) in answers.items():
+            self.profile.add_shard(shard, postings=postings, postings_scored=read, seconds=seconds)
+        with self.profile.phase("merge"):
+            parts = [
+                answers[n].hits if n in answers else Hits.none(queries.size)
+                for n in range(len(self._sizes))
+            ]
+            merged: Merged = merge_hits(parts, k)
+        unsure = np.empty(0, np.int64)
+        if quota < k:  # It used its whole quota, and every one of those hits was taken.
+            full = np.stack([part.counts for part in parts], axis=1) == quota
+            unsure = np.flatnonzero((full & (merged.left_over == 0)).any(axis=1))
+        return Ranking(merged.hits, merged.sources), unsure

@@ -11,9 +11,10 @@ from .scoring.models import Weights
 from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .scoring.statistics import Statistics
-from .search.hits import Hits
+from .search.id_sets import IdSets
+from .search.segment_search import Counts
 from .segment.live import SegmentRef
-from .shard import Shard, TermCounts
+from .shard import Found, Shard
 from .storage import Storage
 
 _COMMITS_KEPT_OPEN = 3
@@ -21,9 +22,11 @@ _COMMITS_KEPT_OPEN = 3
 
 class Gather(msgspec.Struct, tag=True):
     terms: Strings
+    fields: tuple[str, ...] = ()
+    by_field: bool = False
 
     def answer(self, shard: Shard) -> Statistics:
-        return shard.statistics(self.terms)
+        return shard.statistics(self.terms, self.fields, self.by_field)
 
 
 class Search(msgspec.Struct, tag=True):
@@ -31,25 +34,28 @@ class Search(msgspec.Struct, tag=True):
     weights: Weights | None
     scoring: Scoring
     k: int
+    allowed: IdSets | None = None
 
-    def answer(self, shard: Shard) -> Hits:
-        return shard.search(self.queries, self.weights, self.scoring, self.k)
+    def answer(self, shard: Shard) -> Found:
+        return shard.search(self.queries, self.weights, self.scoring, self.k, self.allowed)
 
 
 class Fetch(msgspec.Struct, tag=True):
     ids: Strings
+    column: str | None = None
 
     def answer(self, shard: Shard) -> list[bytes | None]:
-        return shard.records(self.ids)
+        return shard.values(self.ids, self.column)
 
 
 class CountTerms(msgspec.Struct, tag=True):
     doc_id: str
-    terms: Strings
+    queries: Queries
+    weights: Weights
     model: str
 
-    def answer(self, shard: Shard) -> TermCounts | None:
-        return shard.term_counts(self.doc_id, self.terms, self.model)
+    def answer(self, shard: Shard) -> Counts | None:
+        return shard.count_terms(self.doc_id, self.queries, self.weights, self.model)
 
 
 Request = Gather | Search | Fetch | CountTerms
@@ -57,11 +63,11 @@ Segments = tuple[SegmentRef, ...]  # Names one shard at one commit.
 
 
 def _encode_array(array: Any) -> Any:
-    return array.dtype.str, np.ascontiguousarray(array).data
+    return array.dtype.str, array.shape, array.tobytes()
 
 
 def _decode_array(_: type, encoded: Any) -> Any:
-    return np.frombuffer(encoded[1], encoded[0]).copy()
+    return np.frombuffer(encoded[2], encoded[0]).reshape(encoded[1]).copy()
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=_encode_array).encode

@@ -1,30 +1,31 @@
 """What can one shard answer, at one commit?"""
 
+import time
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from .kernels.jit import Array
 from .kernels.strings import Strings
-from .scoring.models import MODELS, Weights, weigh
+from .scoring.models import Weights, weigh
 from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .scoring.statistics import Statistics, add_up
-from .search.exact import count_in_doc
 from .search.hits import Hits, merge_hits
-from .search.lists import ListCache
-from .search.topk import Batch, top_hits
-from .search.workspace import workspace
+from .search.id_sets import IdSets
+from .search.segment_search import Counts, Job, SegmentSearch
 from .segment.live import LiveSegment, SegmentRef
 from .storage import Storage
 
 CACHE_BYTES = 1 << 30
 
 
-class TermCounts(NamedTuple):
-    length: int
-    counts: Array
+class Found(NamedTuple):
+    hits: Hits
+    postings: int  # in the queries' lists
+    postings_read: int
+    seconds: float
 
 
 class Shard:
@@ -35,63 +36,68 @@ class Shard:
     ) -> None:
         """Shares with the previous commit's shard whatever has not changed."""
         before = previous._segments if previous else []
-        unchanged = {live.ref: live for live in before}
-        files = {live.ref.file: live.segment for live in before}
+        unchanged = {part.live.ref: part for part in before}
+        files = {part.live.ref.file: part.live.segment for part in before}
         # The largest first: its k-th score lets the others skip most of their work.
         self._segments = [
-            unchanged.get(ref) or LiveSegment(storage, ref, files.get(ref.file))
+            unchanged.get(ref) or SegmentSearch(LiveSegment(storage, ref, files.get(ref.file)))
             for ref in sorted(refs, key=lambda ref: -ref.live)
         ]
-        caches = previous._caches.copy() if previous else {}
-        self._caches: dict[tuple[SegmentRef, str], ListCache] = {
-            key: cache for key, cache in caches.items() if key[0] in refs
-        }
 
-    def statistics(self, terms: Strings) -> Statistics:
-        parts = (live.statistics(live.segment.dictionary.find(terms)) for live in self._segments)
-        return add_up(parts, terms.size)
+    def statistics(
+        self, terms: Strings, fields: tuple[str, ...] = (), by_field: bool = False
+    ) -> Statistics:
+        if not self._segments:
+            table = np.zeros((len(fields), 2 + terms.size * (by_field and bool(fields))), np.int64)
+            return Statistics(0, 0, 0, np.zeros(terms.size, np.int64), table)
+        return add_up(
+            (part.statistics(terms, fields, by_field) for part in self._segments), terms.size
+        )
 
-    def search(self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int) -> Hits:
+    def search(
+        self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int,
+        allowed: IdSets | None = None,
+    ) -> Found:  # fmt: skip
         """Without weights from the coordinator, the shard's own statistics make them."""
+        started = time.perf_counter()
+        if sum(part.memory for part in self._segments) > CACHE_BYTES:
+            for part in self._segments:
+                part.forget()
         if weights is None:
-            weights = weigh(queries, self.statistics(queries.vocabulary), scoring)
-        if sum(cache.memory for cache in list(self._caches.values())) > CACHE_BYTES:
-            self._caches = {}
-        floors, prune, parts = np.zeros(queries.size, np.int64), scoring.algorithm == "auto", []
-        for live in self._segments:
-            terms = live.segment.dictionary.find(queries.vocabulary)
-            lists, slots = self._cache(live, scoring.model).load(terms)
-            batch = Batch(queries.offsets, slots[queries.terms], weights, floors, k, prune)
-            parts.append(top_hits(lists, batch, live.segment.ids))
-        if len(parts) > 1:
-            return merge_hits(parts, k).hits
-        return parts[0] if parts else Hits.none(queries.size)
+            own = self.statistics(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
+            weights = weigh(queries, own, scoring)
+        job, effort = Job(queries, weights, scoring, k, allowed), np.zeros(2, np.int64)
+        floors = np.zeros(queries.size, np.int64)
+        parts = [part.search(job, floors, effort) for part in self._segments] or [
+            Hits.none(queries.size)
+        ]
+        hits = merge_hits(parts, k).hits if len(parts) > 1 else parts[0]
+        return Found(hits, int(effort[0]), int(effort[1]), time.perf_counter() - started)
 
-    def records(self, ids: Strings) -> list[bytes | None]:
-        """Each document's stored fields as JSON, or None if this shard does not hold it."""
-        records: list[bytes | None] = [None] * ids.size
-        for live in self._segments:
-            rows = live.find_rows(ids)
-            held = np.flatnonzero(rows >= 0)
-            stored = live.segment.read_records(rows[held]) if len(held) else None
-            for index, place in enumerate(held.tolist()):
-                records[place] = b"{}" if stored is None else stored.bytes_at(index)
-        return records
+    def values(self, ids: Strings, column: str | None) -> list[bytes | None]:
+        """Each document's value in a column, or else its stored fields as JSON, or b"" for neither.
 
-    def term_counts(self, doc_id: str, terms: Strings, model: str) -> TermCounts | None:
-        """A document's length as the model sees it and its tf for each term, if it is here."""
-        for live in self._segments:
-            if (row := live.find_rows(Strings.of([doc_id]))[0]) < 0:
+        None for an id that this shard does not hold.
+        """
+        values: list[bytes | None] = [None] * ids.size
+        for part in self._segments:
+            rows, segment = part.live.find_rows(ids), part.live.segment
+            if not len(held := np.flatnonzero(rows >= 0)):
                 continue
-            lists, slots = self._cache(live, model).load(live.segment.dictionary.find(terms))
-            doc, counts = int(np.argmax(lists.rows == row)), np.zeros(terms.size, np.int64)
-            if lists.lengths[doc]:
-                window = int(lists.window_starts.searchsorted(doc, side="right")) - 1
-                place = np.array([doc - lists.window_starts[window]], np.uint16)
-                count_in_doc(lists, slots, window, place, workspace(0), counts)
-            return TermCounts(int(lists.lengths[doc]), counts)
-        return None
+            rows = rows[held]
+            found = (
+                segment.read_records(rows) if column is None else segment.read_column(column, rows)
+            )
+            for place, value in zip(
+                held.tolist(), found.to_bytes() if found else repeat(b""), strict=False
+            ):
+                values[place] = value
+        return values
 
-    def _cache(self, live: LiveSegment, model: str) -> ListCache:
-        caches, key = self._caches, (live.ref, model)
-        return caches.get(key) or caches.setdefault(key, ListCache(live, MODELS[model]))
+    def count_terms(
+        self, doc_id: str, queries: Queries, weights: Weights, model: str
+    ) -> Counts | None:
+        for part in self._segments:
+            if (row := part.live.find_rows(Strings.of([doc_id]))[0]) >= 0:
+                return part.count_in_row(row, queries, weights, model)
+        return None

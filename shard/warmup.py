@@ -10,7 +10,6 @@ from .analysis.tokenizer import Tokenizer
 from .kernels.delimited import scan_delimited
 from .kernels.jit import cache_folder
 from .kernels.strings import Strings
-from .scoring.models import Saturation, term_score
 from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .segment.documents import Documents
@@ -36,12 +35,13 @@ def ensure_compiled(say: Callable[[str], None] = lambda _: None) -> None:
 
 
 def _use_every_kernel(storage: Storage) -> None:
+    """All that a plain build and search need. Phrases and fields compile on their first use."""
     analyzer, texts = analyzer_named("whitespace"), Strings.of(["x", "y"])
     tokenizer, rows = Tokenizer(analyzer), np.arange(2)
-    lengths, tokens, positions = tokenizer.tokenize(texts, positions=True)
+    _, lengths, tokens, positions = tokenizer.tokenize(texts, positions=True)
     documents = Documents(
         ["text"], texts, rows, None, texts, tokenizer.terms,
-        rows.reshape(2, 1), lengths.reshape(2, 1), tokens, positions,
+        rows.reshape(2, 1), lengths.reshape(2, 1), lengths.reshape(2, 1), tokens, positions,
     )  # fmt: skip
     write_segment(storage, "first", [(documents, rows)])
     first = LiveSegment(storage, SegmentRef("first", 2, 0))
@@ -49,7 +49,5 @@ def _use_every_kernel(storage: Storage) -> None:
     refs = [first.without(rows[:1], storage, "deletes"), SegmentRef("second", 1, 0)]
     shard = Shard(storage, refs)
     shard.search(Queries.parse(texts, analyzer), None, Scoring(), 1)
-    shard.term_counts("x", texts, "bm25")
-    term_score(1.0, 1, 1, Saturation(1.0, 1.0))
     texts.repeat(rows).hashes()
     scan_delimited(texts.data, ",", quoted=True, final=True)

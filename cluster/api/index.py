@@ -1,5 +1,6 @@
 """What can a program do with an index?"""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -9,30 +10,21 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import pyarrow as pa
 
 from ...coordinator.explain import Explanation, explain
+from ...coordinator.stored import Fields, parse_record
 from ...shard.errors import DamagedIndexError, InputError
 from ...shard.kernels.strings import Strings
-from ...shard.scoring.options import Scoring
-from ..formats.names import Fields
+from ...shard.query.nodes import pack_query
 from .connection import Connection
-from .content_options import Names
 from .options import (
     AddOptions,
     BuildOptions,
     MemoryOptions,
     RuntimeOptions,
-    checked_k,
     split_options,
 )
-from .results import (
-    RESULT_SCHEMA,
-    Change,
-    Hit,
-    Replica,
-    hit_lists,
-    id_list,
-    parse_record,
-    shown_fields,
-)
+from .results import Change, Hits, Replica, id_list
+from .search_options import split_scoring
+from .single import search_many
 from .statistics import IndexStatistics, index_statistics
 
 if TYPE_CHECKING:
@@ -90,29 +82,18 @@ class Index:
     def __repr__(self) -> str:
         return f"Index({self._connection.storage.root!r})"
 
-    def search(
-        self, query: str, k: int = 10, *, show: Names | None = None, **options: Any
-    ) -> list[Hit]:
-        """The best k documents, with their stored fields or those in `show`. Takes scoring options."""
-        return self.search_many([query], k, show=show, **options)[0]
+    def search(self, query: Any, k: int = 10, **options: Any) -> Hits:
+        """The best k documents, with their stored fields, for a text or a query object."""
+        return search_many(self._connection, [query], k, options)[0]
 
-    def search_many(
-        self, queries: Sequence[str], k: int = 10, *, show: Names | None = None, **options: Any
-    ) -> list[list[Hit]]:
+    def search_many(self, queries: Sequence[Any], k: int = 10, **options: Any) -> list[Hits]:
         """`search` for a few queries at once, which share their rounds of calls to the shards."""
-        (scoring,) = split_options(options, Scoring)
-        if isinstance(queries, str) or not all(isinstance(query, str) for query in queries):
-            raise InputError("a query is a string; for many queries, use search_batch")
-        with self._connection.searcher() as searcher:
-            shown = shown_fields(show, searcher.commit.settings)
-            hits, shards = searcher.rank(Strings.of(queries), checked_k(k), scoring)
-            records = searcher.fetch(hits.ids, shards) if shown != [] else [None] * len(shards)
-        return hit_lists(hits, shards, [parse_record(record, shown) for record in records])
+        return search_many(self._connection, queries, k, options)
 
     def search_batch(self, queries: Any, k: int = 1000, **options: Any) -> pa.Table:
         """query_id, doc_id, rank and score, for a list, a dict, a Series, a table or a Path."""
         tables = list(self.search_stream(queries, k, **options))
-        return pa.concat_tables(tables) if tables else RESULT_SCHEMA.empty_table()
+        return pa.concat_tables(tables).replace_schema_metadata(tables[-1].schema.metadata)
 
     def search_stream(self, queries: Any, k: int = 1000, **options: Any) -> Iterator[pa.Table]:
         """As `search_batch`, in parts that each hold whole queries. Queries are read as needed."""
@@ -120,18 +101,47 @@ class Index:
 
         return BatchJob(self._connection, queries, k, options).tables()
 
-    def run(self, queries: Any, output: PathLike, k: int = 1000, **options: Any) -> dict[str, Any]:
-        """Write the results to a .trec, .jsonl or .parquet file. Returns the settings saved beside it."""
+    def run(
+        self, queries: Any, output: PathLike, k: int = 1000, resume: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        """Write a .trec, .jsonl or .parquet file. Returns the settings that are saved beside it."""
         from .batches import BatchJob
         from .run_job import write_run
 
         queries = Path(queries) if isinstance(queries, str) else queries
-        return write_run(BatchJob(self._connection, queries, k, options), Path(output))
+        return write_run(BatchJob(self._connection, queries, k, options), Path(output), resume)
 
-    def explain(self, query: str, doc_id: str | int, **options: Any) -> Explanation:
-        (scoring,) = split_options(options, Scoring)
+    def score(self, pairs: Iterable[tuple[Any, str | int]], **options: Any) -> list[float]:
+        """The score of each (query, document id), or 0 where the document does not match."""
+        from .pair_scores import score_pairs
+
+        return score_pairs(self._connection, pairs, options)
+
+    def negatives(
+        self, queries: Any, qrels: Any, output: PathLike | None = None, **options: Any
+    ) -> pa.Table:
+        """Training rows with hard negatives. The table's metadata has a `report` of what fell short.
+
+        With an `output` (.jsonl or .parquet) the rows go there, and the table is empty.
+        """
+        from .negatives import Mining
+
+        queries = Path(queries) if isinstance(queries, str) else queries
+        mining = Mining(self._connection, queries, qrels, options)
+        if output:
+            mining.write(Path(output))
+        table = mining.schema.empty_table() if output else pa.concat_tables(mining.tables())
+        return table.replace_schema_metadata({"report": json.dumps(mining.report)})
+
+    def explain(self, query: Any, doc_id: str | int, **options: Any) -> Explanation:
+        (scoring,) = split_scoring(options)
         with self._connection.searcher() as searcher:
-            return explain(searcher, query, id_list(doc_id)[0], scoring)
+            return explain(searcher, Strings.of([pack_query(query)]), id_list(doc_id)[0], scoring)
+
+    def analyze(self, text: str) -> list[str]:
+        """The terms that this index's analyzer finds in a text."""
+        with self._connection.snapshots.newest() as commit:
+            return commit.settings.get_analyzer().terms(text)
 
     def stats(self, terms: str | Iterable[str] = ()) -> IndexStatistics:
         """N, avgdl and the df of the terms, which are analysed first: global, and for each shard."""

@@ -1,7 +1,7 @@
 """What do callers get back?"""
 
-import json
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...coordinator.commits.manifest import Settings
+from ...coordinator.commits.settings import Settings
+from ...coordinator.searcher import Searcher
+from ...coordinator.stored import Fields
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.arrays import joined, pooled
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
-from ...shard.search.hits import Hits
-from ..formats.names import Fields, field_key
+from ...shard.search import hits as columns
 from .content_options import Names, field_keys
 
 RESULT_SCHEMA = pa.schema(
@@ -52,26 +54,40 @@ class Replica:
     documents: int
 
 
+class Hits(list[Hit]):
+    missing_shards: Sequence[int] = ()  # Those that allow_partial left out.
+    profile: dict[str, Any] | None = None
+
+
 def shown_fields(show: Names | None, settings: Settings) -> list[str] | None:
     """The keys of the stored fields to return, or None for all."""
     if show is None:
         return [] if settings.store == [] else None
     for name in field_keys(show):
-        if settings.store is not None and name not in settings.store:
+        if not settings.stores(name):
             raise InputError(
                 f"the index does not store {name}; build it with --store {name} or all"
             )
     return field_keys(show)
 
 
-def parse_record(record: bytes | None, shown: list[str] | None = None) -> Fields:
-    # NaN is not JSON, though Python writes it.
-    fields = json.loads(record, parse_constant=lambda _: None) if record else {}
-    return Fields(item for item in fields.items() if shown is None or field_key(item[0]) in shown)
+def grouping_field(name: str | None, settings: Settings) -> str | None:
+    key = name and field_key(name)
+    if key and key not in settings.filter_fields and not settings.stores(key):
+        raise InputError(f"the index cannot group by {key}; build it with --filter-fields {key}")
+    return key
+
+
+def warn_if_partial(searcher: Searcher) -> list[int]:
+    if missing := sorted(searcher.missing):
+        warnings.warn(f"the results are partial: shard(s) {missing} did not answer", stacklevel=4)
+    return missing
 
 
 def id_list(ids: Any) -> list[str]:
     """One id or several. An integer stands for its decimal string."""
+    if type(ids) in (list, set, tuple) and set(map(type, ids)) <= {str}:
+        return list(ids)
     listed: list[Any] = (
         list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
     )
@@ -82,28 +98,28 @@ def id_list(ids: Any) -> list[str]:
     return list(map(str, listed))
 
 
-def hit_lists(hits: Hits, shards: Array, fields: list[Fields]) -> list[list[Hit]]:
+def hit_lists(hits: columns.Hits, shards: Array, fields: list[Fields]) -> list[Hits]:
     ids, scores, owners = hits.ids.to_list(), hits.scores.tolist(), shards.tolist()
     return [
-        [
+        Hits(
             Hit(ids[at], scores[at], at - start + 1, owners[at], fields[at])
             for at in range(start, stop)
-        ]
+        )
         for start, stop in pairwise(hits.offsets.tolist())
     ]
 
 
-def result_table(query_ids: Strings, hits: Hits) -> pa.Table:
+def result_table(query_ids: Strings, hits: columns.Hits) -> pa.Table:
     counts = hits.counts
     longest = np.arange(1, counts.max(initial=0) + 1, dtype=np.int32)
     ranks = joined([longest[:0], *(longest[:count] for count in counts.tolist())])
-    columns = [
+    arrays = [
         _texts(query_ids.repeat(counts)),
         _texts(hits.ids),
         _numbers(ranks),
         _numbers(hits.scores),
     ]
-    return pa.Table.from_arrays(columns, schema=RESULT_SCHEMA)
+    return pa.Table.from_arrays(arrays, schema=RESULT_SCHEMA)
 
 
 def _texts(strings: Strings) -> pa.Array:

@@ -15,7 +15,7 @@ def snippet(text: str, terms: Collection[str], analyzer: Analyzer) -> list[tuple
     words = [word if len(word) <= _LONGEST_WORD else f"{word[:_LONGEST_WORD]}…" for word in words]
     found, ends = analyzer.analyze(words)
     matches = [
-        {term for term in found[start:end] if term in terms}
+        {term.strip() for term in found[start:end] if term.strip() in terms}
         for start, end in zip([0, *ends], ends, strict=False)
     ]
     starts = [0, *(max(0, place - 4) for place, matched in enumerate(matches) if matched)]

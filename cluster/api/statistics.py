@@ -23,6 +23,7 @@ class IndexStatistics(CollectionStatistics):
     route: str
     analyzer: str
     fields: list[str]
+    filter_fields: list[str]
 
 
 def index_statistics(searcher: Searcher, text: str) -> IndexStatistics:
@@ -41,4 +42,5 @@ def index_statistics(searcher: Searcher, text: str) -> IndexStatistics:
         route=str(commit.routing),
         analyzer=commit.settings.analyzer,
         fields=commit.text_fields,
+        filter_fields=list(commit.settings.filter_fields),
     )

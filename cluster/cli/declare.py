@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
@@ -29,6 +31,8 @@ def as_command(function: Any) -> Callable[..., None]:
         parameters += map(_parameter, _own_fields_first(kind))
 
     def command(**arguments: Any) -> None:
+        if (rules := arguments.get("synonyms")) and os.path.isfile(rules):
+            arguments["synonyms"] = Path(rules)
         function(**arguments)
 
     command.__name__, command.__doc__ = function.__name__, function.__doc__

@@ -3,14 +3,15 @@
 import os
 import signal
 import sys
+import warnings
 
 import typer
 
 from ...shard.errors import ShardrankError
-from . import read_commands, serve_commands, study_commands, write_commands
+from . import batch_commands, read_commands, serve_commands, study_commands, write_commands
 from .declare import as_command
 
-_GROUPS = (write_commands, read_commands, study_commands, serve_commands)
+_GROUPS = (write_commands, read_commands, batch_commands, study_commands, serve_commands)
 
 
 def make_app() -> typer.Typer:
@@ -29,6 +30,7 @@ def make_app() -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
+    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
     try:
         code = make_app()(standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):

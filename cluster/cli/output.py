@@ -73,6 +73,7 @@ def print_explanation(explanation: "Explanation") -> None:
     print(printable(
         f"Document {explanation.id} on shard {explanation.shard} scores {explanation.score:.6f} "
         f"with {explanation.model} and {explanation.stats} statistics."
+        + ("" if explanation.matches else " It is not a hit: the query or the filter rules it out.")
     ))  # fmt: skip
     sides = list(explanation.by_stats.values())
     rows = [["score = sum of terms", *(f"{side.score:.6f}" for side in sides)]]
@@ -83,12 +84,21 @@ def print_explanation(explanation: "Explanation") -> None:
     ]  # fmt: skip
     for place, term in enumerate(explanation.terms):
         terms, last = [side.terms[place] for side in sides], place == len(explanation.terms) - 1
-        times = f"{term.query_count} × " if term.query_count > 1 else ""
+        times = "".join(
+            f"{factor:.4g} × " for factor in (term.share, term.query_weight) if factor != 1
+        )
         label = f"{term.term} = {times}idf × tf factor" if term.tf else f"{term.term} (no match)"
         rows.append([f"{'└─' if last else '├─'} {label}", *(f"{t.score:.6f}" for t in terms)])
+        stem = "  " if last else "│ "
         for label, name in branches if term.tf else ():
-            values = (round(getattr(t, name), 6) for t in terms)
-            rows.append([f"{'  ' if last else '│ '} {label}", *map(str, values)])
+            if not term.fields or name not in ("tf", "dl", "avgdl", "b"):
+                rows.append([f"{stem} {label}", *(str(round(getattr(t, name), 6)) for t in terms)])
+        for number, part in enumerate(term.fields if term.tf else ()):
+            twig = "└─" if part is term.fields[-1] else "├─"
+            label = f"{part.field}: weight {part.weight:g}, tf {part.tf}, dl {part.dl}, b {part.b:g}, avgdl"
+            rows.append(
+                [f"{stem}    {twig} {label}", *(f"{t.fields[number].avgdl:.6f}" for t in terms)]
+            )
     print_table(["", "global", f"local (shard {explanation.shard})"], rows)
 
 
@@ -105,6 +115,24 @@ def print_statistics(statistics: "IndexStatistics") -> None:
     print_table(
         ["shard", "N", "tokens", "avgdl", "segments", *(f"df({t})" for t in statistics.df)], rows
     )
+
+
+def print_profile(profile: dict[str, Any]) -> None:
+    print()
+    print_table(
+        ["phase", "ms"], ([name, f"{1000 * s:.2f}"] for name, s in profile["seconds"].items())
+    )
+    print()
+    rows = (
+        [
+            part["shard"],
+            f"{part['postings']:,}",
+            f"{part['postings_scored']:,}",
+            f"{1000 * part['seconds']:.2f}",
+        ]
+        for part in profile["shards"]
+    )
+    print_table(["shard", "postings", "scored", "ms"], rows)
 
 
 def print_change(change: "Change", as_json: bool) -> None:

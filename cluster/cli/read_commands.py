@@ -1,8 +1,6 @@
 """Which commands search and inspect? Each imports what it needs when it runs."""
 
 import sys
-import time
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,7 +9,7 @@ from ...shard.errors import InputError
 from ...shard.scoring.options import Scoring
 from ..api.content_options import field_keys
 from ..api.options import RuntimeOptions
-from ..formats.options import QueryOptions
+from ..api.search_options import ResultOptions
 from .declare import AsJson, IndexPath, K, takes
 from .opening import opened
 
@@ -31,12 +29,14 @@ def demo(
     demo(query, runtime)
 
 
-@takes(Scoring, RuntimeOptions)
+@takes(Scoring, ResultOptions, RuntimeOptions)
 def search(
     path: IndexPath,
     query: Query,
     k: K = 10,
-    show: Annotated[str | None, typer.Option(help="Stored fields to show, as a,b.")] = None,
+    search_after: Annotated[
+        str | None, typer.Option(help="The last hit seen, as SCORE,ID from --json.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -44,47 +44,19 @@ def search(
 
     Example: shardrank search papers "tidal power" -k 5
     """
-    from .output import print_hits, print_json
+    from .output import print_hits, print_json, print_profile
 
-    shown = None if show is None else field_keys(show)
+    after = search_after and search_after.split(",", 1)
     with opened(path, options, one_shot=True) as index:
-        hits, statistics = index.search(query, k, show=shown, **options), index.stats(query)
-    if not statistics.df:
+        hits, statistics = index.search(query, k, search_after=after, **options), index.stats(query)
+    if not hits and not statistics.df:
         print("The query has no terms: only stop words or punctuation.", file=sys.stderr)
     if as_json:
-        print_json({"hits": hits})
-    else:
-        print_hits(hits, statistics, shown)
-
-
-@takes(Scoring, QueryOptions, RuntimeOptions)
-def run(
-    path: IndexPath,
-    queries: Annotated[Path, typer.Argument(metavar="QUERIES")],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", help="A .trec, .jsonl or .parquet file.")
-    ],
-    k: K = 1000,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
-    """Search for a file of queries.
-
-    Example: shardrank run papers queries.jsonl -o run.trec
-    """
-    from .output import print_json
-
-    started, quiet = time.monotonic(), options["quiet"]
-    with opened(path, options) as index:
-        settings = index.run(queries, output, k, **options)
-    if as_json:
-        print_json(settings)
-    elif not quiet:
-        seconds = time.monotonic() - started
-        print(
-            f"Wrote {output}: {settings['query_count']:,} queries in {seconds:.1f} s.",
-            file=sys.stderr,
-        )
+        print_json({"hits": hits} | {name: note for name, note in vars(hits).items() if note})
+        return
+    print_hits(hits, statistics, options["show"] and field_keys(options["show"]))
+    if hits.profile:
+        print_profile(hits.profile)
 
 
 @takes(Scoring, RuntimeOptions)
@@ -149,4 +121,32 @@ def get(
         raise InputError(f"there is no document with the id {', '.join(map(repr, missing[:20]))}")
 
 
-COMMANDS = [demo, search, run, explain, stats, get]
+def analyze(
+    words: Annotated[list[str], typer.Argument(metavar="[INDEX] TEXT")],
+    analyzer: Annotated[str, typer.Option(help="Used when no index is named.")] = "english",
+    stopwords: Annotated[str | None, typer.Option(help="none, or a file of words.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the terms of a text, with their positions.
+
+    Example: shardrank analyze "getUserById v1.2.3" --analyzer code
+    """
+    from ...shard.analysis.analyzers import analyzer_named
+    from ..api.index import Index
+    from ..api.settings import stop_words_of
+    from .output import print_json, print_table
+
+    chosen = analyzer_named(analyzer, stop_words_of(stopwords))
+    if len(words) > 1:
+        with Index.open(words.pop(0)) as index, index._connection.snapshots.newest() as commit:
+            chosen = commit.settings.get_analyzer()
+    placed = chosen.words(" ".join(words), overlapping=True)
+    if as_json:
+        print_json({"terms": [term for term, _ in placed], "positions": [at for _, at in placed]})
+    elif placed:
+        print_table(["term", "position"], placed)
+    else:
+        print("No terms: only stop words or punctuation.")
+
+
+COMMANDS = [demo, search, explain, stats, get, analyze]

@@ -76,12 +76,12 @@ def spool(
     if not (head := list(islice(records, 1))):
         return [], False
     path = scratch(map(json_line, chain(head, records)))
-    return [InputFile(LABEL, path, "jsonl", unit="record")], isinstance(head[0], str)
+    return [InputFile(LABEL, path, "jsonl", unit="record")], isinstance(head[0], str | list)
 
 
 def json_line(record: Any) -> bytes:
     """What is wrong with a record is left for the reader to report, with its number."""
-    if isinstance(record, str):
+    if isinstance(record, str | list):  # A text, or its tokens.
         record = {"text": record}
     elif isinstance(record, Mapping) and (
         type(record) is not dict or bytes in map(type, record.values())

@@ -1,7 +1,7 @@
 """How are queries read, a block at a time, from files and from Python objects?"""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from ...shard.errors import InputError
 from ...shard.kernels.interner import Interner
 from ...shard.kernels.strings import Strings
+from ...shard.query.nodes import pack_query
 from .files import InputFile, Scratch
 from .names import QUERY_ID_NAMES, QUERY_TEXT_NAMES, field_key
 from .objects import as_batches, as_paths, spool
@@ -25,6 +26,10 @@ _BLOCK_BYTES = 1 << 19
 class QueryBlock(NamedTuple):
     ids: Strings
     texts: Strings
+
+    @staticmethod
+    def empty() -> "QueryBlock":
+        return QueryBlock(Strings.of([]), Strings.of([]))
 
     @property
     def size(self) -> int:
@@ -41,8 +46,12 @@ def read_queries(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     """A Path is a file. Refuses an id that comes twice."""
     if isinstance(queries, str | bytes):
         raise InputError("queries is a bare string; pass a list of queries, or a Path to a file")
+    return _distinct(_blocks(queries, options))
+
+
+def _distinct(blocks: Iterable[QueryBlock]) -> Iterator[QueryBlock]:
     seen = Interner()
-    for block in _blocks(queries, options):
+    for block in blocks:
         expected = seen.size + np.arange(block.size)
         for place in np.flatnonzero(seen.number(block.ids) != expected)[:1]:
             raise InputError(f"the query id {block.ids.bytes_at(place).decode()!r} occurs twice")
@@ -60,16 +69,20 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     head = list(islice(items, 1))
     if head and isinstance(head[0], Mapping):
         return _from_files(chain(head, items), options)
-    return _from_pairs(enumerate(chain(head, items)))
+    # A generator may be slow or endless, so its first results should not wait for thousands.
+    return _from_pairs(
+        enumerate(chain(head, items)), _BLOCK_QUERIES if isinstance(queries, Sized) else 32
+    )
 
 
-def _from_pairs(pairs: Iterator[tuple[Any, Any]]) -> Iterator[QueryBlock]:
-    while block := list(islice(pairs, _BLOCK_QUERIES)):
+def _from_pairs(
+    pairs: Iterator[tuple[Any, Any]], size: int = _BLOCK_QUERIES
+) -> Iterator[QueryBlock]:
+    while block := list(islice(pairs, size)):
+        size = min(4 * size, _BLOCK_QUERIES)
         ids, texts = zip(*block, strict=True)
-        if not set(map(type, texts)) <= {str}:
-            for query_id, text in block:
-                if not isinstance(text, str):
-                    raise InputError(f"query {query_id} is {text!r:.80}, which is not a string")
+        if set(map(type, texts)) != {str}:
+            texts = list(map(pack_query, texts))
         yield QueryBlock(Strings.of(list(map(str, ids))), Strings.of(texts))
 
 

@@ -44,12 +44,16 @@ class Rows:
     records: Callable[[], Strings]  # each row as JSON
     rejects: list[Reject] = field(default_factory=list)
 
-    def without(self, bad: Array, reason: str) -> "Rows":
+    def without(self, bad: Array, reason: str | dict[int, str]) -> "Rows":
         if not bad.any():
             return self
         records, kept = self.records(), np.flatnonzero(~bad)
         rejects = [
-            Reject(int(self.lines[row]), reason, records.bytes_at(row).decode().strip())
+            Reject(
+                int(self.lines[row]),
+                reason if isinstance(reason, str) else reason[row],
+                records.bytes_at(row).decode().strip(),
+            )
             for row in np.flatnonzero(bad).tolist()
         ]
         columns = {key: column.take(kept) for key, column in self.columns.items()}
@@ -93,6 +97,12 @@ def _text_of(key: str, value: Any) -> str:
         return "\n".join(_text_of(key, item) for item in value if item is not None)
     if isinstance(value, dict | bool) and key.endswith("id"):
         raise ValueError(f"{key} is neither a string nor a number")
+    if isinstance(value, dict) and key.endswith(("vector", "weights")):
+        return encode_json(
+            {k: float(v) if type(v) is Number else v for k, v in value.items() if v is not None}
+        ).decode()
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, dict):
         raise ValueError(f"{key} holds an object, not text")
     return value.decode() if isinstance(value, bytes) else str(value)

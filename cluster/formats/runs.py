@@ -43,7 +43,7 @@ def strictly_decreasing(scores: Array, ranks: Array) -> Array:
 
 def trec_lines(table: pa.Table) -> bytes:
     for name in "query_id", "doc_id":
-        _refuse_spaces(Strings.from_arrow(table[name]), name)
+        check_trec_ids(Strings.from_arrow(table[name]), name)
     ranks = table["rank"].to_numpy().astype(np.int64)
     scores = pa.array(strictly_decreasing(table["score"].to_numpy(), ranks))
     rank, score = table["rank"].cast(pa.string()), scores.cast(pa.string())
@@ -58,7 +58,7 @@ def json_lines(table: pa.Table) -> bytes:
 LINE_ENCODERS: dict[str, Callable[[pa.Table], bytes]] = {"trec": trec_lines, "jsonl": json_lines}
 
 
-def _refuse_spaces(ids: Strings, name: str) -> None:
+def check_trec_ids(ids: Strings, name: str) -> None:
     # As signed bytes, those beyond ASCII are below the space too.
     if len(ids.data) and ids.data.view(np.int8).min() <= ord(" "):
         for bad in filter(_SPACE.search, ids.to_arrow().unique().to_pylist()):

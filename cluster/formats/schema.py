@@ -8,6 +8,7 @@ import numpy as np
 
 from ...coordinator.commits.manifest import Settings
 from ...coordinator.writing.staging import Texts
+from ...shard.analysis.vectors import quantise
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
 from .jsonl import AS_WRITTEN
@@ -34,13 +35,20 @@ class Schema:
 
     @property
     def wanted(self) -> frozenset[str]:
-        return frozenset({*self.id_names, *self.text_names, self.settings.route_field or ""} - {""})
+        named = (
+            *self.id_names,
+            *self.text_names,
+            *self.settings.filter_fields,
+            self.settings.route_field,
+        )
+        return frozenset(filter(None, named))
 
     def id_name(self, rows: Rows) -> str | None:
         return next((name for name in self.id_names if name in rows.columns), None)
 
     def with_ids(self, rows: Rows) -> Rows:
-        """Rejects the rows that have no usable id."""
+        """Rejects the rows that have no usable id, or no usable vector where one is wanted."""
+        rows = self._with_vectors(rows) if self.settings.vectors else rows
         if self.settings.auto_id:
             return rows
         if (name := self.id_name(rows)) is None:
@@ -62,6 +70,7 @@ class Schema:
             fields={name: rows.columns[name] for name in self.text_names if name in rows.columns},
             routes=rows.columns.get(settings.route_field, blank) if settings.route_field else None,
             records=self._stored(rows),
+            columns={name: rows.columns.get(name, blank) for name in settings.filter_fields},
         )
 
     def check_text(self, sizes: Counter[str], id_names: set[str]) -> None:
@@ -71,7 +80,13 @@ class Schema:
         if not chosen:
             looked_for = ", ".join(self.settings.fields or ["of the usual text fields"])
             raise InputError(f"no record has any {looked_for}; {listing}; choose with --fields")
-        others = sizes.keys() - {*chosen, *id_names, *ID_NAMES, self.settings.route_field}
+        others = sizes.keys() - {
+            *chosen,
+            *id_names,
+            *self.settings.filter_fields,
+            *ID_NAMES,
+            self.settings.route_field,
+        }
         largest = max(sorted(others), key=sizes.__getitem__, default=None)
         if largest and not self.settings.fields and sizes[largest] > sum(sizes[n] for n in chosen):
             raise InputError(
@@ -81,9 +96,23 @@ class Schema:
 
     def check_named(self, sizes: Counter[str]) -> None:
         settings = self.settings
-        for name in *(settings.fields or ()), *(settings.store or ()), settings.route_field:
+        for name in (
+            *(settings.fields or ()),
+            *(settings.store or ()),
+            *settings.filter_fields,
+            settings.route_field,
+        ):
             if name and name not in sizes:
                 raise InputError(f"no record has a field {name}; the fields are {', '.join(sizes)}")
+
+    def _with_vectors(self, rows: Rows) -> Rows:
+        vectors, faults = rows.columns.get(self.text_names[0]), {}
+        for row, text in enumerate(vectors.to_list() if vectors else ()):
+            try:
+                quantise(text, self.settings.max_weight)
+            except ValueError as error:
+                faults[row] = str(error)
+        return rows.without(np.isin(np.arange(len(rows.lines)), list(faults)), faults)
 
     def _stored(self, rows: Rows) -> Strings | None:
         if (names := self.settings.store) is None:

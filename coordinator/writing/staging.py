@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...shard.analysis.analyzers import analyzer_named
 from ...shard.analysis.tokenizer import Tokenizer
+from ...shard.analysis.vectors import VectorTokenizer
 from ...shard.kernels.arrays import offsets_of
 from ...shard.kernels.interner import Interner
 from ...shard.kernels.jit import Array
@@ -35,6 +35,7 @@ class Texts(NamedTuple):
     fields: dict[str, Strings]
     routes: Strings | None
     records: Strings | None
+    columns: dict[str, Strings]
 
 
 @dataclass(frozen=True)
@@ -79,30 +80,32 @@ def stage(files: Files, documents: Documents, generates_ids: bool = False) -> St
 
 
 def analyse(blocks: Iterable[Texts], settings: Settings) -> Documents | None:
-    tokenizer = Tokenizer(analyzer_named(settings.analyzer))
+    tokenizer = (
+        VectorTokenizer(settings.max_weight)
+        if settings.vectors
+        else Tokenizer(settings.get_analyzer())
+    )
     kept: list[Texts] = []
-    columns = []  # For each field of each block: its name, first document and tokens.
+    runs = []  # For each field of each block: its name, first document and tokens.
     size = 0
     for block in blocks:
         for name, texts in block.fields.items():
-            columns.append((name, size, tokenizer.tokenize(texts, settings.positions)))
+            runs.append((name, size, tokenizer.tokenize(texts, settings.positions)))
         kept.append(block._replace(fields={}))
         size += block.size
     if not size:
         return None
 
-    names = list(dict.fromkeys(name for name, _, _ in columns))
-    starts, lengths = (
-        np.zeros((size, len(names)), np.int64),
-        np.zeros((size, len(names)), np.uint32),
-    )
-    filled = 0
-    for name, first, tokens in columns:
-        place = slice(first, first + len(tokens.lengths)), names.index(name)
-        starts[place], lengths[place] = filled + offsets_of(tokens.lengths)[:-1], tokens.lengths
+    names, filled = list(dict.fromkeys(name for name, _, _ in runs)), 0
+    starts = np.zeros((size, len(names)), np.int64)
+    counts, lengths = np.zeros((2, size, len(names)), np.uint32)
+    for name, first, tokens in runs:
+        place = slice(first, first + len(tokens.counts)), names.index(name)
+        starts[place] = filled + offsets_of(tokens.counts)[:-1]
+        counts[place], lengths[place] = tokens.counts, tokens.lengths
         filled += len(tokens.terms)
     empty = np.empty(0, np.uint32)
-    positions = np.concatenate([empty, *(tokens.positions for _, _, tokens in columns)])
+    positions = np.concatenate([empty, *(tokens.positions for _, _, tokens in runs)])
     return Documents(
         field_names=names,
         ids=_joined([block.ids for block in kept]) or Strings.of([]),
@@ -111,9 +114,14 @@ def analyse(blocks: Iterable[Texts], settings: Settings) -> Documents | None:
         records=_joined([block.records for block in kept]),
         terms=tokenizer.terms,
         starts=starts,
+        counts=counts,
         lengths=lengths,
-        tokens=np.concatenate([empty, *(tokens.terms for _, _, tokens in columns)]),
-        positions=positions if settings.positions else None,
+        tokens=np.concatenate([empty, *(tokens.terms for _, _, tokens in runs)]),
+        positions=positions if settings.positions or settings.vectors else None,
+        columns={
+            key: Strings.concat([b.columns[key] for b in kept]) for key in settings.filter_fields
+        },
+        learned=settings.vectors,
     )
 
 

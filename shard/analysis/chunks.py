@@ -25,7 +25,7 @@ _AT_PUNCTUATION = _byte_kinds(string.whitespace + string.punctuation.replace("_"
 
 def cut_chunks(texts: Strings, analyzer: Analyzer) -> tuple[Array, Array, Array]:
     """Where chunks start and stop in the texts' data, and how many there are up to each text."""
-    kinds = _AT_SPACES if analyzer.find_words is None else _AT_PUNCTUATION
+    kinds = _AT_PUNCTUATION if analyzer.follows_word_breaks else _AT_SPACES
     edges = np.empty(len(texts.data) + texts.size + 1, np.int64)
     ends = np.empty(texts.size, np.int64)
     count = _find_edges(texts, kinds, edges, ends)

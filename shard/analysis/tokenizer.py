@@ -10,13 +10,16 @@ from ..kernels.jit import Array, kernel, signed, unsigned
 from ..kernels.strings import Strings
 from .analyzers import STOPPED, Analyzer
 from .chunks import cut_chunks
+from .words import OVERLAPPING
 
 _STOPPED_NUMBER = 0
+_FLAG_BIT = 31  # of a word that overlaps the next
 _ONLY_STOPPED = Strings.of([STOPPED])
 
 
 class Tokens(NamedTuple):
-    lengths: Array  # uint32: how many tokens each text has
+    counts: Array  # uint32: how many tokens each text has
+    lengths: Array  # uint32: what they count for in scoring
     terms: Array  # uint32: the term number of each token, text after text
     positions: Array  # uint32: its place in the text, stop words counted; empty unless asked for
 
@@ -46,11 +49,12 @@ class Tokenizer:
         room = _count_words(chunks, self._word_offsets)
         tokens = Tokens(
             np.empty(texts.size, np.uint32),
+            np.empty(texts.size, np.uint32),
             np.empty(room, np.uint32),
             np.empty(room if positions else 0, np.uint32),
         )
         count = _expand(chunks, text_ends, self._word_offsets, self._words, tokens)
-        return Tokens(tokens.lengths, tokens.terms[:count], tokens.positions[:count])
+        return tokens._replace(terms=tokens.terms[:count], positions=tokens.positions[:count])
 
     def _analyse_chunks_from(self, first: int) -> None:
         fresh = self._chunks.strings_from(first)
@@ -59,7 +63,13 @@ class Tokenizer:
         self._word_offsets = with_room(self._word_offsets, first + 1, len(ends))
         self._word_offsets[first + 1 : first + 1 + len(ends)] = np.array(ends, np.int64) + used
         self._words = with_room(self._words, used, len(words))
-        self._words[used : used + len(words)] = self._terms.number(Strings.of(words))
+        flags = np.uint32(0)
+        if self._analyzer.overlaps:
+            flags = (
+                np.array([word.startswith(OVERLAPPING) for word in words], np.uint32) << _FLAG_BIT
+            )
+            words = [word.removeprefix(OVERLAPPING) for word in words]
+        self._words[used : used + len(words)] = self._terms.number(Strings.of(words)) | flags
 
 
 @kernel
@@ -76,14 +86,18 @@ def _expand(
 ) -> int:
     count = first_chunk = signed(0)
     for text in range(len(text_ends)):
-        first_token, position = count, 0
+        first_token, position, overlapping = count, 0, 0
         for chunk in chunks[first_chunk : text_ends[text]]:
             for word in range(word_offsets[chunk], word_offsets[chunk + unsigned(1)]):
-                into.terms[unsigned(count)] = term = words[word]
+                into.terms[unsigned(count)] = term = words[word] & ((1 << _FLAG_BIT) - 1)
+                overlaps = signed(words[word] >> _FLAG_BIT)
                 if len(into.positions):
                     into.positions[unsigned(count)] = position
-                position += 1
+                position, overlapping = position + 1 - overlaps, overlapping + overlaps
                 count += term != _STOPPED_NUMBER
-        into.lengths[text] = count - first_token
+        into.counts[text], into.lengths[text] = (
+            count - first_token,
+            count - first_token - overlapping,
+        )
         first_chunk = text_ends[text]
     return count

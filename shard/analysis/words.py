@@ -5,6 +5,8 @@ from functools import cache
 
 import regex
 
+OVERLAPPING = "\n"  # Starts a word that shares its position, and adds nothing to the length.
+
 # The word rules of Unicode's UAX #29, written to match words rather than the breaks between them.
 _MARKS = r"[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+"
 _HEBREW = r"\p{WB=Hebrew_Letter}"
@@ -17,8 +19,8 @@ _UNSPACED = (
 )
 _PLAIN_LETTERS = str.maketrans(
     {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "ł": "l", "þ": "th"}
-    | {"’": "'", "‘": "'", "ʼ": "'", "\u200b": " "}
 )
+_PLAIN_MARKS = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "\u200b": " "})
 
 
 def _word(letter: str, katakana: str) -> str:
@@ -48,9 +50,10 @@ _LUCENE_WORD = "|".join(
 )
 _SPACED_WORD = _word(rf"[[\p{{WB=ALetter}}{_HEBREW}]--{_UNSPACED}]", "(?!)")
 _WORD_OR_UNSPACED_RUN = rf"({_SPACED_WORD})|((?:{_UNSPACED}{_MARKS})++)"
-_ACCENT_OR_INVISIBLE = (
-    r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]++|[\p{Default_Ignorable_Code_Point}--\u200b]"
-)
+_ACCENT = r"(?<=[\p{Latin}\p{Greek}])[\u0300-\u036f]++"
+_INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\u200b]|(?<=i)\u0307"  # İ folds to i and a dot.
+_IDENTIFIER = r"[\p{L}\p{N}\p{M}]++(?:(?:_++|[.-])[\p{L}\p{N}\p{M}]++)*+"
+_PART = r"\p{Lu}+(?!\p{Ll})\p{M}*+|\p{Lu}?[[\p{L}\p{M}]--\p{Lu}]++|\p{N}++"
 
 
 def lucene_words(text: str) -> list[str]:
@@ -58,10 +61,10 @@ def lucene_words(text: str) -> list[str]:
     return _pattern(_LUCENE_WORD).findall(text.lower().replace("’", "'").replace("＇", "'"))
 
 
-def folded_words(text: str) -> list[str]:
+def folded_words(text: str, keep_accents: bool = False) -> list[str]:
     """Words without case or accents. Unspaced scripts give overlapping pairs of characters."""
     words = []
-    for word, run in _pattern(_WORD_OR_UNSPACED_RUN).findall(_fold(text)):
+    for word, run in _pattern(_WORD_OR_UNSPACED_RUN).findall(fold(text, keep_accents)):
         if word:
             words.append(word)
         else:
@@ -70,9 +73,19 @@ def folded_words(text: str) -> list[str]:
     return words
 
 
-def _fold(text: str) -> str:
+def code_words(text: str) -> list[str]:
+    """Each identifier's parts, after the whole if there are several."""
+    words = []
+    for whole in _pattern(_IDENTIFIER).findall(text):
+        parts = [word for part in _pattern(_PART).findall(whole) for word in folded_words(part)]
+        words += [OVERLAPPING + fold(whole), *parts] if len(parts) > 1 else parts
+    return words
+
+
+def fold(text: str, keep_accents: bool = False) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    bare = _pattern(_ACCENT_OR_INVISIBLE).sub("", decomposed)
-    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
+    visible = _pattern(_INVISIBLE).sub("", decomposed).translate(_PLAIN_MARKS)
+    bare = visible if keep_accents else _pattern(_ACCENT).sub("", visible).translate(_PLAIN_LETTERS)
+    return unicodedata.normalize("NFC", bare)

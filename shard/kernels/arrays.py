@@ -31,6 +31,12 @@ def sizes_of(offsets: Array) -> Array:
     return offsets[1:] - offsets[:-1]
 
 
+def runs_at(starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """The offsets of some runs laid end to end, and the index that each item comes from."""
+    offsets = offsets_of(sizes)
+    return offsets, np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
 def inverse(permutation: Array) -> Array:
     result = np.empty_like(permutation)
     result[permutation] = np.arange(len(permutation), dtype=permutation.dtype)

@@ -73,6 +73,9 @@ class Strings(NamedTuple):
     def to_list(self) -> list[str]:
         return self.to_arrow().to_pylist()
 
+    def to_bytes(self) -> list[bytes]:
+        return self.to_arrow().view(pa.large_binary()).to_pylist()
+
     def bytes_at(self, index: int) -> bytes:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
 

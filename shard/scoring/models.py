@@ -1,9 +1,12 @@
 """What does a term add to a document's score? A model is the numbers that decide it.
 
-Every model is weight * tf / (tf + base + slope * length), rounded to a whole number of the query's
-unit. Whole numbers add up the same in any order, so no layout can change a score by a bit.
+Every model is weight * (floor + (1 - floor) * tf / (tf + base + slope * length)), rounded to a
+whole number of the query's unit. Whole numbers add up the same in any order, so no layout can
+change a score by a bit.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,17 +14,30 @@ import numpy as np
 
 from ..kernels.jit import Array, kernel, signed, step
 from .options import Scoring
-from .queries import Queries
+from .queries import ANY_FIELD, Compound, Queries
 from .statistics import Statistics
 
 SCORE_BITS = 38  # No score exceeds 2^SCORE_BITS units.
+MAX_LEARNED_COUNT = 65535
+# With so distant a half point, tf + half point rounds to it, and the curve is exactly a line.
+_LINEAR = 2.0**72
+
+
+class Curve(NamedTuple):
+    """How the tf factor rises: from floor * height towards height, half way at tf = half * B."""
+
+    height: float
+    half: float
+    floor: float = 0.0
 
 
 @dataclass(frozen=True)
 class Model:
-    scaled_by_k1: bool  # multiplies by k1 + 1, so that one occurrence at average length gives idf
-    counts_empty_documents: bool
-    one_byte_lengths: bool
+    odds: Callable[[int, Array], Array]  # Of N and df. The idf is their logarithm.
+    curve: Callable[[float, float], Curve] = lambda k1, _: Curve(k1 + 1, k1)  # of k1 and delta
+    delta: float = 0.0
+    counts_empty_documents: bool = True
+    one_byte_lengths: bool = False
 
     def documents(self, statistics: Statistics) -> int:
         if self.counts_empty_documents:
@@ -34,8 +50,8 @@ class Model:
     def idf(self, statistics: Statistics) -> Array:
         """0 for a term that no live document has."""
         doc_freqs = statistics.doc_freqs
-        odds = (self.documents(statistics) - doc_freqs + 0.5) / (doc_freqs + 0.5)
-        return np.log1p(odds) * (doc_freqs > 0)
+        odds = self.odds(max(self.documents(statistics), 1), np.maximum(doc_freqs, 1))
+        return np.log(odds) * (doc_freqs > 0)
 
     def lengths(self, exact: Array) -> Array:
         if not self.one_byte_lengths:
@@ -46,37 +62,103 @@ class Model:
         return (exact - (excess & ((1 << dropped_bits) - 1))).astype(np.uint32)
 
 
+def _smoothed(n: int, df: Array) -> Array:
+    return (n + 1) / (df + 0.5)  # That is 1 + (n - df + 0.5) / (df + 0.5).
+
+
 MODELS = {
-    "bm25": Model(scaled_by_k1=True, counts_empty_documents=True, one_byte_lengths=False),
-    "lucene": Model(scaled_by_k1=False, counts_empty_documents=False, one_byte_lengths=True),
+    "bm25": Model(_smoothed),
+    "lucene": Model(
+        _smoothed, lambda k1, _: Curve(1, k1), counts_empty_documents=False, one_byte_lengths=True
+    ),
+    "robertson": Model(lambda n, df: (n - df + 0.5) / (df + 0.5)),
+    "atire": Model(lambda n, df: n / df),
+    "bm25plus": Model(
+        lambda n, df: (n + 1) / df, lambda k1, d: Curve(k1 + 1 + d, k1, d / (k1 + 1 + d)), delta=1.0
+    ),
+    "bm25l": Model(_smoothed, lambda k1, d: Curve(k1 + 1, k1 + d, d / (k1 + d or 1)), delta=0.5),
+    "impact": Model(lambda _, df: np.full(len(df), math.e), lambda *_: Curve(_LINEAR, _LINEAR)),
 }
 
 
 class Saturation(NamedTuple):
-    """A term earns half its weight when tf = base + slope * length."""
+    """A term earns `floor` of its weight at once, and half the rest at tf = base + slope * length."""
 
     base: float
     slope: float
+    floor: float = 0.0
+
+
+class FieldNorms(NamedTuple):
+    """B = base + slope * length, for each of the queries' fields, and last for whole documents."""
+
+    weights: tuple[float, ...] = ()  # Empty unless a term's fields are weighed together: BM25F.
+    bases: tuple[float, ...] = ()
+    slopes: tuple[float, ...] = ()
 
 
 class Weights(NamedTuple):
-    clauses: Array  # float64: the most that each clause can add, in units
+    clauses: Array  # float64: each clause's weight, in units
     units: Array  # float64: each query's unit, a power of two
     saturation: Saturation
+    norms: FieldNorms = FieldNorms()
 
 
 def weigh(queries: Queries, statistics: Statistics, scoring: Scoring) -> Weights:
-    model, k1, b = MODELS[scoring.model], scoring.k1, scoring.b
-    weights = model.idf(statistics)[queries.terms] * queries.counts
-    if model.scaled_by_k1:
-        weights *= k1 + 1
+    model = MODELS[scoring.model]
+    curve = model.curve(scoring.k1, model.delta if scoring.delta is None else scoring.delta)
+    weights = term_idfs(queries, statistics, model)[queries.terms] * query_weights(queries, scoring)
+    is_linear = curve.half == _LINEAR
     # Bounded by the largest weight, not the sum, whose rounding would depend on the terms' order.
     owners, largest = queries.owners(), np.zeros(queries.size)
-    np.maximum.at(largest, owners, weights)
-    ceilings = largest * np.bincount(owners[weights != 0], minlength=queries.size)
-    units = np.ldexp(1.0, np.frexp(ceilings)[1] - SCORE_BITS)
-    slope = k1 * b / (model.average_length(statistics) or 1.0)
-    return Weights(weights / units[owners], units, Saturation(k1 * (1 - b), slope))
+    np.maximum.at(largest, owners, np.abs(weights))
+    highest = MAX_LEARNED_COUNT * queries.count_unit if is_linear else curve.height
+    ceilings = highest * largest * np.bincount(owners[weights != 0], minlength=queries.size)
+    units = np.ldexp(1.0, np.maximum(np.frexp(ceilings)[1], -900) - SCORE_BITS)
+
+    b, half = 0.0 if is_linear else scoring.b, curve.half / queries.count_unit
+    slope = b / (model.average_length(statistics) or 1.0)
+    saturation = Saturation(half * (1 - b), half * slope, curve.floor)
+    norms = _field_norms(queries, statistics, scoring, slope) if queries.fields else FieldNorms()
+    return Weights(weights * curve.height / units[owners], units, saturation, norms)
+
+
+def query_weights(queries: Queries, scoring: Scoring) -> Array:
+    """What each clause's score is multiplied by, for its repeats and its boost."""
+    counts, k3 = queries.counts, scoring.k3
+    repeats = counts if k3 is None or k3 > 1e15 else (k3 + 1) * counts / (k3 + counts)
+    return repeats if queries.boosts is None else repeats * queries.boosts
+
+
+def term_idfs(queries: Queries, statistics: Statistics, model: Model) -> Array:
+    """For the vocabulary, and then for the compounds."""
+    idfs = model.idf(statistics)
+    if not (compounds := queries.structure.compounds):
+        return idfs
+    by_field = {}
+    for field in {compound.field for compound in compounds}:
+        used = statistics if field == ANY_FIELD else statistics.of_field(field)
+        by_field[field] = model.idf(used).tolist(), used.doc_freqs.tolist()
+    return np.append(idfs, [_compound_idf(c, *by_field[c.field]) for c in compounds])
+
+
+def _compound_idf(compound: Compound, idfs: list[float], doc_freqs: list[int]) -> float:
+    """A phrase has the sum of its words' idf, and synonyms that of the commonest among them."""
+    possible = (p for p in compound.phrases if all(doc_freqs[term] for term, _ in p))
+    return min((sum(idfs[term] for term, _ in phrase) for phrase in possible), default=0.0)
+
+
+def _field_norms(
+    queries: Queries, statistics: Statistics, scoring: Scoring, whole_slope: float
+) -> FieldNorms:
+    weights, own_bs = scoring.field_weights(), scoring.field_bs()
+    bs = [own_bs.get(name, scoring.b) for name in queries.fields]
+    averages = [total / max(filled, 1) for filled, total in statistics.fields[:, :2].tolist()]
+    return FieldNorms(
+        tuple(weights.get(name, 1.0) for name in queries.fields) if scoring.is_bm25f else (),
+        tuple(1 - b for b in [*bs, scoring.b]),
+        (*(b / (average or 1.0) for b, average in zip(bs, averages, strict=True)), whole_slope),
+    )
 
 
 @step
@@ -84,7 +166,14 @@ def half_point(saturation: Saturation, length: int) -> float:
     return saturation.base + saturation.slope * length
 
 
+@step
+def share(saturation: Saturation, count: float, length: int) -> float:
+    """The part of its weight that a term earns."""
+    rising = count / (count + half_point(saturation, length))
+    return saturation.floor + (1 - saturation.floor) * rising
+
+
 @kernel
-def term_score(weight: float, count: int, length: int, saturation: Saturation) -> int:
+def term_score(weight: float, count: float, length: int, saturation: Saturation) -> int:
     """In units. The one place where a score is made."""
-    return signed(weight * (count / (count + half_point(saturation, length))) + 0.5)
+    return signed(np.rint(weight * share(saturation, count, length)))

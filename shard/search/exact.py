@@ -1,34 +1,41 @@
-"""What exactly do these docs score?"""
+"""Do these docs match a query, and what exactly do they score?"""
 
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..scoring.models import term_score
-from .candidates import Query
+from ..scoring.queries import CLAUSE, MUST, OPEN, SHOULD, WHOLE
 from .lists import MATCHES, REPEATS, Lists
 from .lookup import has_bit, locate
-from .workspace import Workspace
+from .query import Query
+from .workspace import BEST, GROUP_DOCS, NO_SCORE, TALLY, TOTAL, Workspace
 
 
 @step
-def _count_term(lists: Lists, slot: int, window: int, docs: Array, space: Workspace) -> int:
-    """Find a term in some docs of a window, and return in how many.
-
-    Leaves which of the docs they are in space.owners, and their tf in space.counts.
-    """
-    here, after = lists.directory[slot, window], lists.directory[slot, window + 1]
-    matches, count = lists.docs[MATCHES][here[MATCHES] : after[MATCHES]], signed(0)
-    if len(matches) == 0:
-        return 0
-    if lists.bitmap_numbers[slot] >= 0:
-        bitmap, start = lists.bitmaps[lists.bitmap_numbers[slot]], lists.window_starts[window]
+def _find_matches(lists: Lists, slot: int, window: int, docs: Array, space: Workspace) -> int:
+    """Leave the indices of those docs that have the term in space.owners, and count them."""
+    start, stop = lists.directory[slot, window, MATCHES], lists.directory[slot, window + 1, MATCHES]
+    matches, count = lists.docs[MATCHES][start:stop], signed(0)
+    if lists.bitmap_numbers[slot] >= 0 and lists.one == 1:
+        bitmap, first = lists.bitmaps[lists.bitmap_numbers[slot]], lists.window_starts[window]
         for index in range(len(docs)):
             space.owners[unsigned(count)] = index
-            count += has_bit(bitmap, start + docs[index])
-    else:
+            count += has_bit(bitmap, first + docs[index])
+    elif len(matches):
         locate(matches, docs, space.places, space.found)
         for index in range(len(docs)):
             space.owners[unsigned(count)] = index
             count += matches[space.found[index]] == docs[index]
+    return count
 
+
+@step
+def _count_term(lists: Lists, slot: int, window: int, docs: Array, space: Workspace) -> int:
+    """As _find_matches, and leave each match's tf in space.counts."""
+    here, after = lists.directory[slot, window], lists.directory[slot, window + 1]
+    count = _find_matches(lists, slot, window, docs, space)
+    if lists.one > 1:
+        for index in range(count):
+            space.counts[index] = lists.values[here[MATCHES] + space.found[space.owners[index]]]
+        return count
     matched, repeats = space.gains[:count], lists.docs[REPEATS][here[REPEATS] : after[REPEATS]]
     for index in range(count):
         matched[index], space.counts[index] = docs[space.owners[index]], 1
@@ -37,37 +44,79 @@ def _count_term(lists: Lists, slot: int, window: int, docs: Array, space: Worksp
         for index in range(count):
             place = space.found[index]
             tf = lists.repeat_counts[here[REPEATS] + place]
-            space.counts[index] += (tf - 1) * (repeats[place] == matched[index])
+            space.counts[index] = 1 + (tf - 1) * (repeats[place] == matched[index])
     return count
 
 
 @step
+def _open_group(group: Array, size: int) -> None:
+    for index in range(size):
+        group[index, TALLY], group[index, TOTAL], group[index, BEST] = 0, 0, NO_SCORE
+
+
+@step
+def _join(group: Array, index: int, role: int, score: int) -> None:
+    group[index, TALLY] += role
+    group[index, TOTAL] += score
+    group[index, BEST] = max(group[index, BEST], score)
+
+
+@step
+def _close_group(group: Array, outer: Array, size: int, closing: Array) -> None:
+    _, role, musts, shoulds, tie = closing
+    for index in range(size):
+        tally, best = group[index, TALLY], group[index, BEST]
+        # A forbidden member sets a higher bit, so it fails the test for the musts.
+        if tally // MUST == musts and tally % MUST >= shoulds:
+            others = (group[index, TOTAL] - best) * (tie / WHOLE)
+            _join(outer, unsigned(index), role, best + signed(others))
+
+
+@step
+def _score_group(lists: Lists, query: Query, window: int, docs: Array, space: Workspace) -> None:
+    """Run the query's program on a few docs of one window. The outcome is in space.groups[0]."""
+    local, depth, clause = space.survivors[: len(docs)], signed(0), signed(0)
+    for index in range(len(docs)):
+        local[index] = docs[index] - lists.window_starts[window]
+    _open_group(space.groups[0], len(docs))
+    for number in range(len(query.steps) or len(query.slots)):
+        kind, role = CLAUSE, SHOULD
+        if len(query.steps):
+            kind, role = query.steps[number, 0], query.steps[number, 1]
+        if kind == CLAUSE:
+            slot, weight, group = (
+                signed(query.slots[clause]),
+                query.weights[clause],
+                space.groups[depth],
+            )
+            clause += 1
+            for index in range(_count_term(lists, slot, window, local, space) if slot >= 0 else 0):
+                owner = unsigned(space.owners[index])
+                tf, length = space.counts[index], signed(lists.lengths[docs[owner]])
+                _join(group, owner, role, term_score(weight, tf, length, query.saturation))
+        elif kind == OPEN:
+            depth += 1
+            _open_group(space.groups[depth], len(docs))
+        else:
+            depth -= 1
+            _close_group(
+                space.groups[depth + 1], space.groups[depth], len(docs), query.steps[number]
+            )
+
+
+@kernel
 def score_docs(lists: Lists, query: Query, docs: Array, scores: Array, space: Workspace) -> None:
-    """The docs must come window by window, in any order within one."""
+    """NO_SCORE for a doc that does not match. Docs come window by window, in any order within."""
     first = window = signed(0)
     while first < len(docs):
         while lists.window_starts[window + 1] <= docs[first]:
             window += 1
-        start, stop, size = lists.window_starts[window], lists.window_starts[window + 1], signed(0)
-        while first + size < len(docs) and docs[first + size] < stop:
-            space.survivors[size], scores[first + size] = docs[first + size] - start, 0
-            size += 1
-        for clause in range(len(query.slots)):
-            if query.slots[clause] < 0:
-                continue
-            slot, weight = signed(query.slots[clause]), query.weights[clause]
-            for index in range(_count_term(lists, slot, window, space.survivors[:size], space)):
-                owner = unsigned(first + space.owners[index])
-                tf, length = signed(space.counts[index]), signed(lists.lengths[docs[owner]])
-                scores[owner] += term_score(weight, tf, length, query.saturation)
-        first += size
-
-
-@kernel
-def count_in_doc(
-    lists: Lists, slots: Array, window: int, doc: Array, space: Workspace, into: Array
-) -> None:
-    """The tf of each term in one doc, given as its place in its window."""
-    for index in range(len(slots)):
-        if slots[index] >= 0 and _count_term(lists, signed(slots[index]), window, doc, space):
-            into[index] = space.counts[0]
+        stop, most = first + 1, min(first + GROUP_DOCS, len(docs))
+        while stop < most and docs[stop] < lists.window_starts[window + 1]:
+            stop += 1
+        _score_group(lists, query, window, docs[first:stop], space)
+        for index in range(stop - first):
+            scores[first + index] = (
+                space.groups[0, index, TOTAL] if space.groups[0, index, TALLY] else NO_SCORE
+            )
+        first = stop

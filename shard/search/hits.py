@@ -122,3 +122,24 @@ def _merge(pool: Hits, prefixes: Array, bounds: Array, tree: _Tournament, into: 
                 above >>= unsigned(1)
         for part in range(len(starts)):
             into.left_over[query, part] = ends[part] - tree.heads[part]
+
+
+@kernel
+def copy_kept(
+    hits: Hits, sources: Array, kept: Array, k: int, into: Hits, into_sources: Array
+) -> int:
+    """Copy each query's first k hits that are marked, and return their number."""
+    into.offsets[0] = into.ids.offsets[0] = count = filled = signed(0)
+    for query in range(len(hits.offsets) - 1):
+        for hit in range(unsigned(hits.offsets[query]), unsigned(hits.offsets[query + 1])):
+            if kept[hit] and count - into.offsets[query] < k:
+                start, stop = hits.ids.offsets[hit], hits.ids.offsets[hit + unsigned(1)]
+                copy_bytes(hits.ids.data, start, into.ids.data, filled, stop - start)
+                into.scores[unsigned(count)], into_sources[unsigned(count)] = (
+                    hits.scores[hit],
+                    sources[hit],
+                )
+                count, filled = count + 1, filled + stop - start
+                into.ids.offsets[unsigned(count)] = filled
+        into.offsets[query + 1] = count
+    return count

@@ -1,153 +1,180 @@
 """In what form do kernels read a term's postings?
 
 Files hold postings as dense bit codes. A term is decoded when a query first uses it, into two
-lists: its *matches*, and the few *repeats* among them, with tf >= 2. Both are cut into windows of
-docs that have nearly the same length. Nothing here depends on a query, k1, b or the statistics.
+lists: its *matches*, and the few *repeats* among them, with tf > 1. Both are cut by window.
 """
 
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import with_room
+from ..kernels.arrays import cut_by_weight, offsets_of, with_room
 from ..kernels.jit import Array, kernel, signed, step, unsigned
-from ..scoring.models import Model
-from ..segment.live import LiveSegment
 from ..segment.postings import Postings, TermBuffer, read_counts
+from .layout import Layout
 
-WINDOW_DOCS = 1 << 15
-_SMALL_WINDOW = 1024
 _BITMAP_DENSITY = 128  # A term in one of this many docs also gets a bitmap.
+_POSTINGS_AT_ONCE = 1 << 20
+FRACTIONS = 256  # Counts that need not be whole are estimated in these steps, rounded up.
 
 # Columns of the directory.
 MATCHES, REPEATS, MOST_REPEATS = range(3)
 
 
+class Counted(NamedTuple):
+    """List i has the live docs[offsets[i]:offsets[i + 1]], and their counts or else values."""
+
+    offsets: Array  # int64
+    docs: Array  # uint32
+    counts: Array  # uint32
+    values: Array  # float64: the tf that would score the same in a document without fields
+
+
 class Lists(NamedTuple):
     window_starts: Array  # int64: each window's first doc, and the end of the last
+    first_rows: Array  # uint32: each window's lowest row
     lengths: Array  # uint32, by doc
     rows: Array  # uint32, by doc
-    # uint32 [slot, window, column]: where a term's two lists start in a window, and its highest tf
+    # uint32 [slot, window, column]: where a term's two lists start in a window, and its highest
+    # count there. After the last window come the lists' ends and the highest count of all.
     directory: Array
     docs: tuple[Array, Array]  # uint16: matches and repeats, counted from their window's start
     repeat_counts: Array  # int32
     repeat_lengths: Array  # float32
+    one: int  # the count that stands for tf = 1: 1, or FRACTIONS where there are values
+    values: Array  # float64, beside the matches; or empty
     bitmap_numbers: Array  # int32, by slot; -1 for none
     bitmaps: Array  # uint8 [number, doc >> 3]
 
 
-def cut_windows(lengths: Array) -> Array:
-    """Lengths vary by a quarter within a window, or fourfold if it would otherwise be tiny."""
+class ListStore:
+    """Only ever appended to, so the Lists that one thread got stay valid while another adds."""
 
-    def end_of(length: float) -> int:
-        return int(lengths.searchsorted(np.uint32(min(length, 2**32 - 1)), side="right"))
-
-    starts = [end_of(0)]  # Empty documents match nothing.
-    while (start := starts[-1]) < len(lengths):
-        shortest = int(lengths[start])
-        wide = min(end_of(4 * shortest), start + _SMALL_WINDOW)
-        starts.append(min(max(end_of(1.25 * shortest + 3), wide), start + WINDOW_DOCS))
-    return np.array(starts, np.int64)
-
-
-class ListCache:
-    """Only ever appended to, so the Lists that one thread got stay valid while another loads."""
-
-    def __init__(self, live: LiveSegment, model: Model) -> None:
-        self._segment = segment = live.segment
-        self._alive = live.alive[segment.rows]
-        self._lock = threading.Lock()
-        self._slots = np.full(segment.terms.size + 1, -1, np.int32)  # The last stands for "absent".
+    def __init__(self, layout: Layout, with_values: bool) -> None:
         self._used = np.zeros(4, np.int64)  # slots, matches, repeats, bitmaps
-        lengths = model.lengths(segment.lengths[segment.rows])
-        window_starts = cut_windows(lengths)
-        self._lists = Lists(
-            window_starts,
-            lengths,
-            segment.rows,
-            directory=np.empty((0, len(window_starts), 3), np.uint32),
+        self.lists = Lists(
+            layout.window_starts,
+            layout.first_rows,
+            layout.lengths,
+            layout.rows,
+            directory=np.empty((0, len(layout.window_starts), 3), np.uint32),
             docs=(np.empty(0, np.uint16), np.empty(0, np.uint16)),
             repeat_counts=np.empty(0, np.int32),
             repeat_lengths=np.empty(0, np.float32),
+            one=FRACTIONS if with_values else 1,
+            values=np.empty(0),
             bitmap_numbers=np.empty(0, np.int32),
-            bitmaps=np.empty((0, len(lengths) // 8 + 1), np.uint8),
+            bitmaps=np.empty((0, len(layout.rows) // 8 + 1), np.uint8),
         )
 
     @property
     def memory(self) -> int:
-        lists = self._lists
-        return int(self._used @ [12 * len(lists.window_starts), 2, 10, lists.bitmaps.shape[1]])
+        lists = self.lists
+        sizes = 12 * len(lists.window_starts), 2 + 8 * (lists.one > 1), 10, lists.bitmaps.shape[1]
+        return int(self._used @ sizes)
+
+    def append(self, counted: Counted) -> Array:
+        """Returns the new lists' slots."""
+        lists, sizes = self.lists, np.diff(counted.offsets)
+        dense = sizes * _BITMAP_DENSITY >= len(lists.rows)
+        room = int(counted.offsets[-1]) + 1  # Each match is written before it is known to repeat.
+        slots, matches, repeats, bitmaps = self._used.tolist()
+        match_docs, repeat_docs = lists.docs
+        self.lists = lists = lists._replace(
+            directory=with_room(lists.directory, slots, len(sizes)),
+            docs=(with_room(match_docs, matches, room), with_room(repeat_docs, repeats, room)),
+            repeat_counts=with_room(lists.repeat_counts, repeats, room),
+            repeat_lengths=with_room(lists.repeat_lengths, repeats, room),
+            values=with_room(lists.values, matches, room) if lists.one > 1 else lists.values,
+            bitmap_numbers=with_room(lists.bitmap_numbers, slots, len(sizes)),
+            bitmaps=with_room(lists.bitmaps, bitmaps, int(dense.sum())),
+        )
+        if lists.one > 1:
+            lists.values[matches : matches + room - 1] = counted.values[: room - 1]
+        _append_lists(counted, dense, lists, self._used)
+        return np.arange(slots, slots + len(sizes), dtype=np.int32)
+
+
+class ListCache:
+    """The lists of the terms that queries have used so far."""
+
+    def __init__(self, layout: Layout, count: Callable[[Array], Counted] | None = None) -> None:
+        """`count` gives terms' values, in place of their plain counts."""
+        self._layout, self._count = layout, count
+        self._store = ListStore(layout, with_values=count is not None)
+        self._lock = threading.Lock()
+        self._slots = np.full(layout.segment.terms.size + 1, -1, np.int32)  # The last is "absent".
+
+    @property
+    def memory(self) -> int:
+        return self._store.memory
 
     def load(self, terms: Array) -> tuple[Lists, Array]:
         """The lists, and the slot of each of the distinct terms in them: -1 for term -1."""
         with self._lock:
             missing = terms[(self._slots[terms] < 0) & (terms >= 0)]
             if len(missing):
-                self._decode(missing)
-            return self._lists, self._slots[terms]
-
-    def _decode(self, terms: Array) -> None:
-        postings = self._segment.postings(terms)
-        doc_freqs = postings.doc_freqs[terms].astype(np.int64)
-        dense = doc_freqs * _BITMAP_DENSITY >= postings.doc_count
-        # One spare: each posting is written before it is known to be live or a repeat.
-        lists, room = self._lists, int(doc_freqs.sum()) + 1
-        slots, matches, repeats, bitmaps = self._used.tolist()
-        match_docs, repeat_docs = lists.docs
-        self._lists = lists = lists._replace(
-            directory=with_room(lists.directory, slots, len(terms)),
-            docs=(with_room(match_docs, matches, room), with_room(repeat_docs, repeats, room)),
-            repeat_counts=with_room(lists.repeat_counts, repeats, room),
-            repeat_lengths=with_room(lists.repeat_lengths, repeats, room),
-            bitmap_numbers=with_room(lists.bitmap_numbers, slots, len(terms)),
-            bitmaps=with_room(lists.bitmaps, bitmaps, int(dense.sum())),
-        )
-        buffer = TermBuffer.with_room(int(doc_freqs.max()))
-        _append_terms(postings, terms, dense, self._alive, buffer, lists, self._used)
-        self._slots[terms] = np.arange(slots, slots + len(terms))
+                for run in cut_by_weight(
+                    self._layout.segment.doc_freqs[missing], _POSTINGS_AT_ONCE
+                ):
+                    part = missing[run]
+                    counted = self._count(part) if self._count else decode(self._layout, part)
+                    self._slots[part] = self._store.append(counted)
+            return self._store.lists, self._slots[terms]
 
 
-@step
-def _drop_deleted(buffer: TermBuffer, count: int, alive: Array) -> int:
+def decode(layout: Layout, terms: Array) -> Counted:
+    postings = layout.segment.postings(terms)
+    offsets = offsets_of(postings.doc_freqs[terms])
+    buffer = TermBuffer.with_room(int(offsets[-1]))
+    _decode(postings, terms, layout.alive, buffer, offsets)
+    return Counted(offsets, buffer.docs, buffer.counts, np.empty(0))
+
+
+@kernel
+def _decode(
+    postings: Postings, terms: Array, alive: Array, into: TermBuffer, offsets: Array
+) -> None:
     kept = signed(0)
-    for index in range(count):
-        doc = buffer.docs[index]
-        buffer.docs[unsigned(kept)], buffer.counts[unsigned(kept)] = doc, buffer.counts[index]
-        kept += signed(alive[doc])
-    return kept
+    for index in range(len(terms)):
+        term, first = signed(terms[index]), kept
+        read_counts(
+            postings, term, TermBuffer(into.docs[first:], into.counts[first:], into.indices)
+        )
+        for place in range(first, first + postings.doc_freqs[term]):
+            doc, count = into.docs[unsigned(place)], into.counts[unsigned(place)]
+            into.docs[unsigned(kept)], into.counts[unsigned(kept)] = doc, count
+            kept += signed(alive[doc])
+        offsets[index + 1] = kept
 
 
 @step
-def _append_lists(docs: Array, counts: Array, lists: Lists, used: Array) -> None:
+def _cut_by_window(docs: Array, counts: Array, lists: Lists, used: Array) -> None:
     directory, first_match, repeats = lists.directory[used[0]], used[1], used[2]
-    index, (match_docs, repeat_docs) = signed(0), lists.docs
+    index, most_of_all, (match_docs, repeat_docs) = signed(0), lists.one, lists.docs
     for window in range(len(lists.window_starts) - 1):
-        start, stop, most = lists.window_starts[window], lists.window_starts[window + 1], signed(1)
+        start, stop, most = lists.window_starts[window], lists.window_starts[window + 1], lists.one
         directory[window, MATCHES], directory[window, REPEATS] = first_match + index, repeats
         while index < len(docs) and docs[unsigned(index)] < stop:
             doc, count, at = docs[unsigned(index)], counts[unsigned(index)], unsigned(repeats)
             match_docs[unsigned(first_match + index)] = repeat_docs[at] = doc - start
             lists.repeat_counts[at], lists.repeat_lengths[at] = count, lists.lengths[doc]
-            repeats += count > 1
+            repeats += count > lists.one
             most = max(most, signed(count))
             index += 1
-        directory[window, MOST_REPEATS] = most
+        directory[window, MOST_REPEATS], most_of_all = most, max(most_of_all, most)
     directory[-1, MATCHES] = used[1] = first_match + index
     directory[-1, REPEATS] = used[2] = repeats
+    directory[-1, MOST_REPEATS] = most_of_all
 
 
 @kernel
-def _append_terms(
-    postings: Postings, terms: Array, dense: Array, alive: Array, buffer: TermBuffer,
-    lists: Lists, used: Array,
-) -> None:  # fmt: skip
-    for index in range(len(terms)):
-        read_counts(postings, terms[index], buffer)
-        docs = buffer.docs[
-            : _drop_deleted(buffer, postings.doc_freqs[unsigned(terms[index])], alive)
-        ]
-        _append_lists(docs, buffer.counts, lists, used)
+def _append_lists(counted: Counted, dense: Array, lists: Lists, used: Array) -> None:
+    for index in range(len(dense)):
+        run = slice(counted.offsets[index], counted.offsets[index + 1])
+        _cut_by_window(counted.docs[run], counted.counts[run], lists, used)
         lists.bitmap_numbers[used[0]] = used[3] if dense[index] else -1
         used[0] += 1
         if dense[index]:
@@ -155,5 +182,5 @@ def _append_terms(
             used[3] += 1
             for byte in range(len(bitmap)):
                 bitmap[byte] = 0
-            for doc in docs:
+            for doc in counted.docs[run]:
                 bitmap[unsigned(doc >> 3)] |= 1 << (doc & 7)

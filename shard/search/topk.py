@@ -1,4 +1,4 @@
-"""Which are a segment's best k documents for each query?"""
+"""Which are a segment's best k documents for each query of a batch?"""
 
 from typing import NamedTuple
 
@@ -7,83 +7,106 @@ import numpy as np
 from ..kernels.arrays import offsets_of, pooled
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..kernels.strings import Strings
-from ..scoring.models import Saturation, Weights
+from ..scoring.models import Saturation
 from ..segment.numbering import ROW_BITS
-from .candidates import Query, find_candidates, widest_stretch
-from .exact import score_docs
+from .cursors import widest_stretch
 from .hits import Hits
-from .lists import Lists
-from .workspace import Workspace, workspace
+from .leaders import NO_KEY, add_leaders, keep_smallest, score_of
+from .lists import MATCHES, Lists
+from .maxscore import find_best
+from .query import Query
+from .workspace import HELD, READ, Workspace
 
-# A key is -score << ROW_BITS | row: ascending keys are descending scores, then ascending ids.
-_NO_KEY = np.iinfo(np.int64).max
+_POSTINGS_FOR_A_LOOKUP = 4
+
+
+class Allowed(NamedTuple):
+    """Which docs may be returned: all, unless there are `ranges`."""
+
+    ranges: Array = np.empty((0, 2), np.int64)  # each query's part of `docs`
+    docs: Array = np.empty(0, np.uint32)  # ascending for each query, and none of them empty
+    mask: Array = np.empty(0, bool)  # the same by doc, if it is the same for all queries
 
 
 class Batch(NamedTuple):
     offsets: Array  # of each query's clauses
     slots: Array
-    weights: Weights
+    weights: Array
+    required: Array
+    step_offsets: Array
+    steps: Array
+    saturation: Saturation
     floors: Array  # int64: raised to each query's k-th score, for the next segment
     k: int
     prune: bool
+    allowed: Allowed
 
 
-def top_hits(lists: Lists, batch: Batch, ids: Strings) -> Hits:
-    size = len(batch.floors)
-    width = min(batch.k, ids.size)
-    keys = pooled(size * width, np.int64).reshape(size, width)
-    counts = np.empty(size, np.int64)
-    _best_keys(lists, batch, workspace(ids.size), keys, counts)
+def key_table(queries: int, width: int) -> tuple[Array, Array]:
+    return pooled(queries * width, np.int64).reshape(queries, width), np.empty(queries, np.int64)
+
+
+def hits_of(keys: Array, counts: Array, units: Array, ids: Strings) -> Hits:
     keys[:, : counts.max(initial=0)].sort(axis=1)
     offsets = offsets_of(counts)
     rows, scores = pooled(offsets[-1], np.int64), pooled(offsets[-1], np.float64)
-    _unpack(keys, offsets, batch.weights.units, rows, scores)
+    _unpack(keys, offsets, units, rows, scores)
     return Hits(offsets, scores, ids.take(rows))
 
 
 @step
-def _select_smallest(keys: Array, k: int) -> None:
-    """Move the k smallest of the distinct keys to the front: quickselect, without branches."""
-    low, high, draw = signed(0), len(keys), signed(1)
-    while low < k < high:
-        draw = (draw * 48271) & 0x7FFFFFFF
-        pick = low + (draw * (high - low) >> 31)
-        pivot, keys[pick] = keys[pick], keys[high - 1]
-        split = low
-        for index in range(low, high - 1):
-            key = keys[unsigned(index)]
-            keys[unsigned(index)] = keys[unsigned(split)]
-            keys[unsigned(split)] = key
-            split += key < pivot
-        keys[high - 1] = keys[split]
-        keys[split] = pivot
-        low, high = (split + 1, high) if split < k else (low, split)
+def query_at(batch: Batch, number: int) -> Query:
+    clauses = slice(batch.offsets[number], batch.offsets[number + 1])
+    first = last = signed(0)
+    if len(batch.step_offsets):
+        first, last = batch.step_offsets[number], batch.step_offsets[number + 1]
+    return Query(
+        batch.slots[clauses], batch.weights[clauses], batch.steps[first:last],
+        batch.required[clauses], batch.saturation, batch.k, batch.floors[number], batch.prune,
+        batch.allowed.mask,
+    )  # fmt: skip
+
+
+@step
+def count_postings(lists: Lists, query: Query) -> int:
+    count = signed(0)
+    for slot in query.slots:
+        if slot >= 0:
+            count += signed(lists.directory[slot, -1, MATCHES] - lists.directory[slot, 0, MATCHES])
+    return count
+
+
+@step
+def keep_best(
+    batch: Batch, number: int, held: int, space: Workspace, best: Array, counts: Array
+) -> None:
+    """Fill a query's row with the best of the keys held, in any order, and then with NO_KEY."""
+    if held >= batch.k:
+        held, worst = batch.k, keep_smallest(space.keys[:held], batch.k)
+        batch.floors[number] = max(batch.floors[number], score_of(worst))
+    counts[number] = held
+    for index in range(best.shape[1]):
+        best[number, index] = space.keys[index] if index < held else NO_KEY
 
 
 @kernel
-def _best_keys(lists: Lists, batch: Batch, space: Workspace, best: Array, counts: Array) -> None:
-    saturation: Saturation = batch.weights.saturation
-    stretch = widest_stretch(lists, saturation)
+def best_keys(lists: Lists, batch: Batch, space: Workspace, best: Array, counts: Array) -> None:
+    stretch, allowed = widest_stretch(lists, batch.saturation), batch.allowed
     for number in range(len(counts)):
-        clauses = slice(batch.offsets[number], batch.offsets[number + 1])
-        slots, weights = batch.slots[clauses], batch.weights.clauses[clauses]
-        query = Query(slots, weights, saturation, batch.k, batch.floors[number], batch.prune)
-        docs = space.candidates[: find_candidates(lists, query, stretch, space)]
-        keys = space.keys[: len(docs)]
-        score_docs(lists, query, docs, keys, space)
-        for index in range(len(docs)):
-            keys[index] = -keys[index] << ROW_BITS | lists.rows[docs[index]]
-        _select_smallest(keys, batch.k)
-
-        counts[number] = count = min(len(keys), batch.k)
-        worst = -_NO_KEY
-        for index in range(count):
-            best[number, index] = keys[index]
-            worst = max(worst, keys[index])
-        for index in range(count, best.shape[1]):
-            best[number, unsigned(index)] = _NO_KEY
-        if count == batch.k:
-            batch.floors[number] = max(query.floor, -(worst >> ROW_BITS))
+        query, held = query_at(batch, number), signed(0)
+        postings, docs = count_postings(lists, query), allowed.docs
+        space.effort[HELD] += postings
+        if len(allowed.ranges):
+            docs = docs[allowed.ranges[number, 0] : allowed.ranges[number, 1]]
+        lookups = len(docs) * len(query.slots)
+        if len(allowed.ranges) and (
+            not len(allowed.mask) or lookups * _POSTINGS_FOR_A_LOOKUP < postings
+        ):
+            space.effort[READ] += lookups
+            held = add_leaders(lists, query, docs, held, signed(NO_KEY), space)
+        elif postings:
+            held = find_best(lists, query, stretch, space)
+        keep_best(batch, number, held, space, best, counts)
 
 
 @kernel
@@ -92,4 +115,4 @@ def _unpack(keys: Array, offsets: Array, units: Array, rows: Array, scores: Arra
         for index in range(offsets[query + 1] - offsets[query]):
             place = unsigned(offsets[query] + index)
             rows[place] = keys[query, index] & ((1 << ROW_BITS) - 1)
-            scores[place] = -(keys[query, index] >> ROW_BITS) * units[query]
+            scores[place] = score_of(keys[query, index]) * units[query]

@@ -1,6 +1,6 @@
 """Which docs of one window can reach the threshold? MaxScore, a list at a time, on estimates.
 
-A doc's score is its single-occurrence factor 1 / (1 + half point) times a sum that hardly depends
+A doc's score is its single-occurrence factor times a sum that hardly depends
 on its length: each term's weight for a match, plus a share of it for repeats. So a match adds a
 constant. Sums are kept in 16 bits as if every doc were the window's shortest, with each part
 rounded up, which makes them upper bounds.
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from ..kernels.intrinsics import LANES, lanes_at_least, load_word, prefetch, trailing_zeros
 from ..kernels.jit import Array, int32, signed, single, step, unsigned
+from ..scoring.models import Saturation, share
 from .lists import MATCHES, MOST_REPEATS, Lists
 from .lookup import has_bit, locate
-from .workspace import Workspace
+from .workspace import READ, Workspace
 
 # Added before truncating: rounds up, with room for the error of float32.
 ROUND_UP = 1.125
@@ -26,43 +27,62 @@ class Window(NamedTuple):
     size: int
     # All float32.
     factor: float  # of its shortest doc
-    longest: float
     base: float
     slope: float
+    floor: float
+    tf_a_count: float
+    shortest: float
+    longest: float
 
 
 @step
-def _repeat_gain(weight: float, count: int, length: float, window: Window) -> int:
-    """What `count` occurrences add beyond the first. It grows with the count and the length."""
-    tf, half_point = single(count), window.base + window.slope * length
-    return int32(weight * half_point * (tf - single(1)) / (tf + half_point) + single(ROUND_UP))
+def window_at(lists: Lists, number: int, saturation: Saturation) -> Window:
+    start, stop = lists.window_starts[number], lists.window_starts[number + 1]
+    shortest, longest = signed(lists.lengths[start]), signed(lists.lengths[stop - 1])
+    return Window(
+        number, start, stop - start, single(share(saturation, 1.0, shortest)),
+        single(saturation.base), single(saturation.slope), single(saturation.floor),
+        single(1 / lists.one), single(shortest), single(longest),
+    )  # fmt: skip
 
 
 @step
-def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, int]:
-    """Returns the sum of the lists' bounds in this window, and of their sizes."""
-    total_bound = postings = signed(0)
+def _repeat_gain(weight: float, count: int, length: float, shorter: float, window: Window) -> int:
+    """What `count` adds beyond one occurrence, with both lengths the doc's own.
+
+    It grows with the count and `length` and falls with `shorter`, so two lengths give a bound.
+    """
+    one, tf = single(1), single(count) * window.tf_a_count
+    half_point = window.base + window.slope * length
+    damping = one + window.floor * (window.base + window.slope * shorter)
+    gain = weight * (one - window.floor) * half_point * (tf - one) / ((tf + half_point) * damping)
+    return int32(gain + single(ROUND_UP))
+
+
+@step
+def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, int, int]:
+    """The sum of the lists' bounds in this window, of their sizes, and the shortest required one."""
+    total_bound, postings, lead, fewest = signed(0), signed(0), signed(-1), signed(1 << 32)
     here, after = unsigned(window.number), unsigned(window.number + 1)
     for index in range(len(cursors)):
         cursor = cursors[index]
         cursor.start = lists.directory[cursor.slot, here, cursor.kind]
         cursor.stop = lists.directory[cursor.slot, after, cursor.kind]
-        weight, most = (
-            cursor.weight * window.factor,
-            lists.directory[cursor.slot, here, MOST_REPEATS],
-        )
+        weight, size = cursor.weight * window.factor, signed(cursor.stop - cursor.start)
+        most = int32(lists.directory[cursor.slot, here, MOST_REPEATS])
         # One more, in case float32 rounds a smaller gain above the largest.
-        repeat_bound = _repeat_gain(weight, int32(most), window.longest, window) + 1
+        repeat_bound = _repeat_gain(weight, most, window.longest, window.shortest, window) + 1
         bound = int32(weight + single(ROUND_UP)) if cursor.kind == MATCHES else repeat_bound
-        cursor.bound = bound * (cursor.stop > cursor.start)
-        total_bound += cursor.bound
+        cursor.bound = bound * (size > 0)
+        total_bound, postings = total_bound + cursor.bound, postings + size
+        if cursor.required and size < fewest:
+            lead, fewest = index, size
         prefetch(lists.docs[cursor.kind], cursor.start)
         prefetch(lists.docs[cursor.kind], cursor.start + 32)
         if cursor.kind != MATCHES:
             prefetch(lists.repeat_counts, cursor.start)
             prefetch(lists.repeat_lengths, cursor.start)
-        postings += signed(cursor.stop - cursor.start)
-    return total_bound, postings
+    return total_bound, postings, lead
 
 
 @step
@@ -81,7 +101,9 @@ def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> 
     lengths = lists.repeat_lengths[cursor.start : cursor.stop]
     weight = cursor.weight * window.factor
     for index in range(len(docs)):  # A loop of its own, which vectorises.
-        space.gains[index] = _repeat_gain(weight, counts[index], lengths[index], window)
+        space.gains[index] = _repeat_gain(
+            weight, counts[index], lengths[index], lengths[index], window
+        )
     for index in range(len(docs)):
         accumulator[docs[index]] += space.gains[index]
 
@@ -145,7 +167,7 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
         if docs[space.found[index]] == survivors[index]:
             at = unsigned(cursor.start + space.found[index])
             tf, length = lists.repeat_counts[at], lists.repeat_lengths[at]
-            estimates[index] += _repeat_gain(weight, tf, length, window)
+            estimates[index] += _repeat_gain(weight, tf, length, length, window)
 
 
 @step
@@ -164,13 +186,10 @@ def _keep_from(floor: int, count: int, space: Workspace) -> int:
 
 
 @step
-def sift_window(
-    lists: Lists, window: Window, cursors: Array, threshold: int, space: Workspace
-) -> int:
-    """Leave the docs whose estimate reaches the threshold in space.survivors, and count them."""
-    total_bound, postings = _move_cursors(lists, window, cursors)
-    if total_bound < threshold:
-        return 0
+def _start_from_union(
+    lists: Lists, window: Window, cursors: Array, postings: int, threshold: int, space: Workspace
+) -> tuple[int, int, int]:
+    """Add up the essential lists. Returns the survivors, the deferred lists and their bound."""
     essential = deferred = deferred_bound = signed(0)
     for index in range(len(cursors)):
         cursor = cursors[index]
@@ -187,16 +206,56 @@ def sift_window(
             space.essential[essential] = index
             essential += 1
             _accumulate(lists, window, cursor, space)
-
+    space.effort[READ] += postings
+    floor = threshold - deferred_bound
     if postings * _SCAN_DENSITY > window.size:
-        count = _collect_by_scanning(window.size, threshold - deferred_bound, space)
+        return _collect_by_scanning(window.size, floor, space), deferred, deferred_bound
+    return (
+        _collect_by_walking(lists, space.essential[:essential], floor, space),
+        deferred,
+        deferred_bound,
+    )
+
+
+@step
+def _start_from_required(
+    lists: Lists, cursors: Array, lead: int, space: Workspace
+) -> tuple[int, int]:
+    """All hits are in the lead list. Defers every other, so that the required are looked up first."""
+    docs = lists.docs[MATCHES][cursors[lead].start : cursors[lead].stop]
+    for index in range(len(docs)):
+        space.survivors[index], space.estimates[index] = docs[index], cursors[lead].bound
+    space.effort[READ] += len(docs)
+    deferred = signed(0)
+    for required in range(2):
+        for index in range(len(cursors)):
+            space.deferred[deferred] = index
+            cursor = cursors[index]
+            deferred += cursor.required == required and index != lead and cursor.stop > cursor.start
+    return len(docs), deferred
+
+
+@step
+def sift_window(
+    lists: Lists, window: Window, cursors: Array, threshold: int, space: Workspace
+) -> int:
+    """Leave the docs whose estimate reaches the threshold in space.survivors, and count them."""
+    total_bound, postings, lead = _move_cursors(lists, window, cursors)
+    if total_bound < threshold:
+        return 0
+    needed = signed(0)  # What a doc has if it is in all the required lists so far.
+    if lead < 0:
+        count, deferred, rest = _start_from_union(
+            lists, window, cursors, postings, threshold, space
+        )
     else:
-        walked = space.essential[:essential]
-        count = _collect_by_walking(lists, walked, threshold - deferred_bound, space)
+        count, deferred = _start_from_required(lists, cursors, lead, space)
+        needed, rest = signed(cursors[lead].bound), total_bound - cursors[lead].bound
     while deferred and count:
         deferred -= 1
         cursor = cursors[unsigned(space.deferred[deferred])]
         _look_up(lists, window, cursor, count, space)
-        deferred_bound -= cursor.bound
-        count = _keep_from(threshold - deferred_bound, count, space)
+        space.effort[READ] += count
+        rest, needed = rest - cursor.bound, needed + cursor.bound * cursor.required
+        count = _keep_from(max(threshold - rest, needed), count, space)
     return count

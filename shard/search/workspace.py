@@ -7,10 +7,14 @@ import numpy as np
 
 from ..kernels.intrinsics import LANES
 from ..kernels.jit import Array
-from ..scoring.queries import MAX_QUERY_TERMS
-from .lists import WINDOW_DOCS
+from ..scoring.queries import MAX_DEPTH, MAX_QUERY_TERMS
+from .layout import WINDOW_DOCS
 
 HISTOGRAM_SHIFT = 5
+GROUP_DOCS = 2048
+NO_SCORE = -(1 << 39)
+TALLY, TOTAL, BEST = range(3)  # What is known of a doc in a group: see scoring/queries.py.
+HELD, READ = range(2)  # Postings in the queries' lists, and those added or looked for.
 
 # One of a query's lists, and below the line its part in the current window.
 CURSOR = np.dtype(
@@ -19,11 +23,12 @@ CURSOR = np.dtype(
         ("kind", np.uint32),  # MATCHES or REPEATS
         ("weight", np.float32),
         ("burden", np.float32),  # postings for each point that it can add
+        ("bitmap", np.int32),
+        ("required", np.int32),
         # ----
         ("start", np.uint32),
         ("stop", np.uint32),
         ("bound", np.int32),
-        ("bitmap", np.int32),
     ]
 )
 
@@ -44,10 +49,12 @@ class Workspace(NamedTuple):
     found: Array
     owners: Array
     counts: Array
+    groups: Array  # [depth, doc, column]
     # For the docs of the segment that may be among the best.
     candidates: Array
     candidate_estimates: Array
     keys: Array
+    effort: Array
 
 
 _threads = threading.local()
@@ -70,9 +77,11 @@ def workspace(doc_count: int) -> Workspace:
             estimates=np.empty(window, np.uint16),
             found=np.empty(window, np.uint16),
             owners=np.empty(window, np.uint32),
-            counts=np.empty(window, np.int32),
+            counts=np.empty(window),
+            groups=np.empty((MAX_DEPTH + 1, GROUP_DOCS, 3), np.int64),
             candidates=np.empty(segment, np.uint32),
             candidate_estimates=np.empty(segment, np.uint16),
             keys=np.empty(segment, np.int64),
+            effort=np.zeros(2, np.int64),
         )
     return current

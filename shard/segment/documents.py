@@ -1,6 +1,6 @@
 """What does a segment get built from? Analysed documents, from text or from older segments."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -21,23 +21,31 @@ class Documents:
     routes: Strings | None  # the value that each was routed by
     records: Strings | None  # each one's stored fields, as JSON
     terms: Strings
-    # Field f of document d is tokens[starts[d, f]:][:lengths[d, f]]. Different terms may come
+    # Field f of document d is tokens[starts[d, f]:][:counts[d, f]]. Different terms may come
     # in any order there, and the occurrences of one term by position.
     starts: Array  # int64
-    lengths: Array  # uint32
+    counts: Array  # uint32
+    lengths: Array  # uint32: what they count for in scoring
     tokens: Array  # uint32, indexing terms
     positions: Array | None  # uint32, one for each token
+    columns: dict[str, Strings] = field(default_factory=dict)  # the fields to filter by
+    learned: bool = False  # Each token's "position" is then its tf, and no term comes twice.
 
     def costs(self) -> Array:
         """The memory that each document takes while its segment is written."""
-        tokens = self.lengths.sum(axis=1, dtype=np.int64)
-        records = None if self.records is None else self.records.lengths
-        return memory_costs(self.ids, tokens, self.positions is not None, records)
+        tokens = self.counts.sum(axis=1, dtype=np.int64)
+        texts = [self.records, self.routes, *self.columns.values()]
+        stored = np.sum(
+            [text.lengths for text in texts if text is not None], axis=0, dtype=np.int64
+        )
+        return memory_costs(self.ids, tokens, self.positions is not None, stored)
 
     def save(self, storage: Storage, name: str) -> None:
-        columns = [(key, getattr(self, key)) for key in _COLUMNS]
+        columns = [(key, getattr(self, key)) for key in _ARRAYS]
         present = [(key, column) for key, column in columns if column is not None]
-        write_container(storage, name, {"fields": self.field_names}, present, scratch=True)
+        present += [(f"column {key}", column) for key, column in self.columns.items()]
+        meta = {"fields": self.field_names, "columns": list(self.columns), "learned": self.learned}
+        write_container(storage, name, meta, present, scratch=True)
 
     @staticmethod
     def load(storage: Storage, name: str) -> "Documents":
@@ -50,13 +58,16 @@ class Documents:
             records=file.strings("records") if "records" in file else None,
             terms=file.strings("terms"),
             starts=file.array("starts"),
+            counts=file.array("counts"),
             lengths=file.array("lengths"),
             tokens=file.array("tokens"),
             positions=file.array("positions") if "positions" in file else None,
+            columns={key: file.strings(f"column {key}") for key in file.meta["columns"]},
+            learned=file.meta["learned"],
         )
 
 
-_COLUMNS = [field.name for field in fields(Documents) if field.name != "field_names"]
+_ARRAYS = [f.name for f in fields(Documents) if f.name not in ("field_names", "columns", "learned")]
 
 
 def memory_costs(ids: Strings, tokens: Array, positions: bool, records: Array | None) -> Array:

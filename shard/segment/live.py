@@ -56,9 +56,18 @@ class LiveSegment:
         lengths = self.segment.lengths[self.alive]
         return len(lengths), int(np.count_nonzero(lengths)), int(lengths.sum())
 
+    @cached_property
+    def field_totals(self) -> Array:
+        """For each field, the documents where it is not empty, and its total length."""
+        lengths = self.segment.field_lengths()[self.alive]
+        return np.stack(
+            [np.count_nonzero(lengths, axis=0), lengths.sum(axis=0, dtype=np.int64)], axis=1
+        )
+
     def find_rows(self, ids: Strings) -> Array:
         """The row of each id, or -1 if it is absent or deleted."""
-        rows = self.segment.ids.find(ids)
+        is_many = 64 * ids.size > self.ref.documents  # Then a hash table pays for itself.
+        rows = (self.segment.id_finder if is_many else self.segment.ids).find(ids)
         return np.where(self.alive[rows], rows, -1)
 
     def statistics(self, terms: Array) -> Statistics:

@@ -47,6 +47,9 @@ class Positions(NamedTuple):
     stream: Array
 
 
+NO_POSITIONS = Positions(np.empty(0, np.int64), np.empty(0, np.uint8))
+
+
 class TermBuffer(NamedTuple):
     """One term's documents and counts, and room for a list of indices."""
 
@@ -59,7 +62,10 @@ class TermBuffer(NamedTuple):
         return TermBuffer(*(np.empty(size + 1, np.uint32) for _ in range(3)))
 
 
-def encode_postings(inverted: Inverted, doc_count: int, field_count: int) -> Postings:
+def encode_postings(
+    inverted: Inverted, doc_count: int, field_count: int, learned: bool
+) -> Postings:
+    """If the counts are `learned`, they are what the positions hold."""
     sizes = np.diff(inverted.offsets)
     postings = Postings(
         doc_count,
@@ -68,7 +74,7 @@ def encode_postings(inverted: Inverted, doc_count: int, field_count: int) -> Pos
         offsets_of(sizes),
         np.zeros(_MOST_BYTES_AN_OCCURRENCE * len(inverted.occurrences) + PADDING, np.uint8),
     )
-    _encode_postings(inverted, TermBuffer.with_room(sizes.max(initial=0)), postings)
+    _encode_postings(inverted, learned, TermBuffer.with_room(sizes.max(initial=0)), postings)
     return postings._replace(stream=postings.stream[: postings.offsets[-1] + PADDING])
 
 
@@ -119,14 +125,14 @@ def _add_exceptions(stream: Array, bit: int, values: Array, indices: Array) -> i
 
 
 @kernel
-def _encode_postings(inverted: Inverted, buffer: TermBuffer, into: Postings) -> None:
+def _encode_postings(inverted: Inverted, learned: bool, buffer: TermBuffer, into: Postings) -> None:
     pen, stream = (signed(0), signed(0), signed(0)), into.stream
     for term in range(len(into.doc_freqs)):
         occurrences = inverted.occurrences[inverted.offsets[term] : inverted.offsets[term + 1]]
         into.doc_freqs[term] = doc_freq = _count_by_document(occurrences, buffer)
         pen = put_ascending(stream, pen, buffer.docs[:doc_freq], into.doc_count)
-        counts = buffer.counts[:doc_freq]
-        pen = _put_exceptions(stream, pen, counts, signed(-1), signed(1), buffer.indices)
+        counts = inverted.positions[inverted.offsets[term] :] if learned else buffer.counts
+        pen = _put_exceptions(stream, pen, counts[:doc_freq], signed(-1), signed(1), buffer.indices)
         if into.field_count > 1:
             field_mask = signed(MAX_FIELDS - 1)
             pen = _put_exceptions(stream, pen, occurrences, field_mask, signed(0), buffer.indices)

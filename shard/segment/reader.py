@@ -28,6 +28,10 @@ class Segment:
         return self.file.strings("ids")
 
     @cached_property
+    def id_finder(self) -> Finder:
+        return Finder(self.ids)
+
+    @cached_property
     def terms(self) -> Strings:
         return self.file.strings("terms")
 
@@ -60,6 +64,18 @@ class Segment:
     def field_lengths(self) -> Array:
         return np.ascontiguousarray(self.file.array("lengths").T)
 
+    def token_counts(self) -> Array:
+        """As the field lengths, unless tokens overlap or have learned counts."""
+        key = "token_counts" if "token_counts" in self.file else "lengths"
+        return np.ascontiguousarray(self.file.array(key).T)
+
+    @cached_property
+    def columns(self) -> dict[str, Strings]:
+        return {key: self.file.strings(f"column {key}") for key in self.file.meta["columns"]}
+
+    def read_column(self, key: str, rows: Array) -> Strings | None:
+        return self.columns[key].take(rows) if key and key in self.columns else None
+
     def arrivals(self) -> Array:
         return np.cumsum(self.file.array("arrival_steps"))
 
@@ -72,17 +88,23 @@ class Segment:
     def postings(self, terms: Array | None = None) -> Postings:
         """The postings, verified for the given terms, or else for all."""
         offsets = self._posting_offsets
-        if terms is None:
-            stream = self.file.array("postings")
-        else:
-            stream = self.file.ranges("postings", offsets[terms], offsets[terms + 1] + PADDING)
+        stream = self._stream("postings", offsets, terms)
         return Postings(len(self.lengths), len(self.field_names), self.doc_freqs, offsets, stream)
 
-    def positions(self) -> Positions | None:
+    def positions(self, terms: Array | None = None) -> Positions | None:
         if "positions" not in self.file:
             return None
-        offsets = offsets_of(self.file.array("position_sizes"))
-        return Positions(offsets, self.file.array("positions"))
+        offsets = self._position_offsets
+        return Positions(offsets, self._stream("positions", offsets, terms))
+
+    def _stream(self, key: str, offsets: Array, terms: Array | None) -> Array:
+        if terms is None:
+            return self.file.array(key)
+        return self.file.ranges(key, offsets[terms], offsets[terms + 1] + PADDING)
+
+    @cached_property
+    def _position_offsets(self) -> Array:
+        return offsets_of(self.file.array("position_sizes"))
 
     @cached_property
     def _posting_offsets(self) -> Array:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..kernels.arrays import cut_by_weight, offsets_of
+from ..kernels.arrays import cut_by_weight, inverse, offsets_of
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
 from .container import Container, compress, decompress
 
-_BLOCK_BYTES = 1 << 15
+_BLOCK_BYTES = 1 << 14
+_READ_AT_ONCE = 2048
 
 
 def record_sections(batches: Iterable[Strings]) -> Iterator[tuple[str, Array]]:
@@ -37,6 +38,13 @@ class RecordStore:
         self._first_records = offsets_of(file.array("block_records"))
 
     def read(self, numbers: Array) -> Strings:
+        if len(numbers) <= _READ_AT_ONCE:
+            return self._read(numbers)
+        order = np.argsort(numbers)  # So that few blocks are unpacked at a time, and each once.
+        runs = np.array_split(numbers[order], -(-len(numbers) // _READ_AT_ONCE))
+        return Strings.concat([self._read(run) for run in runs]).take(inverse(order))
+
+    def _read(self, numbers: Array) -> Strings:
         block_of = np.searchsorted(self._first_records, numbers, side="right") - 1
         blocks, block_index = np.unique(block_of, return_inverse=True)
         starts, stops = self._block_offsets[blocks], self._block_offsets[blocks + 1]

@@ -33,21 +33,29 @@ class _Forward(NamedTuple):
 
 def write_segment(storage: Storage, name: str, selections: Sequence[Selection]) -> int:
     """Write the chosen documents, whose ids must be distinct. Returns the number of terms."""
-    field_names, lengths = _field_lengths(selections)
-    sections = _sections(selections, field_names, lengths)
+    field_names, counts, lengths = _field_sizes(selections)
+    sections, first = _sections(selections, field_names, counts, lengths), selections[0][0]
+    meta = {"fields": field_names, "columns": list(first.columns), "learned": first.learned}
     mapped = ("postings", "positions", "records")
-    return write_container(storage, name, {"fields": field_names}, sections, mapped)["doc_freqs"]
+    return write_container(storage, name, meta, sections, mapped)["doc_freqs"]
 
 
-def _field_lengths(selections: Sequence[Selection]) -> tuple[list[str], Array]:
-    """The names of all fields, the one with most tokens first, and each document's lengths."""
+def _field_sizes(selections: Sequence[Selection]) -> tuple[list[str], Array, Array]:
+    """The names of all fields, the one with most tokens first, and each document's tokens and lengths."""
     names = list(dict.fromkeys(name for batch, _ in selections for name in batch.field_names))
-    lengths = np.zeros((sum(len(chosen) for _, chosen in selections), len(names)), np.uint32)
+    counts, lengths = np.zeros(
+        (2, sum(len(chosen) for _, chosen in selections), len(names)), np.uint32
+    )
     for (batch, chosen), place in zip(selections, _places(selections), strict=True):
         for column, name in enumerate(batch.field_names):
+            counts[place, names.index(name)] = batch.counts[:, column][chosen]
             lengths[place, names.index(name)] = batch.lengths[:, column][chosen]
     order = np.argsort([-int(column.sum()) for column in lengths.T], kind="stable")
-    return [names[field] for field in order], lengths.take(order, axis=1)
+    return (
+        [names[field] for field in order],
+        counts.take(order, axis=1),
+        lengths.take(order, axis=1),
+    )
 
 
 def _places(selections: Sequence[Selection]) -> Iterator[slice]:
@@ -58,30 +66,36 @@ def _places(selections: Sequence[Selection]) -> Iterator[slice]:
 
 
 def _sections(
-    selections: Sequence[Selection], field_names: list[str], lengths: Array
+    selections: Sequence[Selection], field_names: list[str], counts: Array, lengths: Array
 ) -> Iterator[tuple[str, Array | Strings]]:
     ids = Strings.concat([batch.ids.take(chosen) for batch, chosen in selections])
     by_row = ids.sort_order()
     yield "ids", ids.take(by_row)
     yield "lengths", lengths.take(by_row, axis=0).T
+    first = selections[0][0]
+    if not np.array_equal(counts, lengths):
+        yield "token_counts", counts.take(by_row, axis=0).T
+    for key in first.columns:
+        values = Strings.concat([batch.columns[key].take(chosen) for batch, chosen in selections])
+        yield f"column {key}", values.take(by_row)
     arrivals = np.concatenate([batch.arrivals[chosen] for batch, chosen in selections])
     yield "arrival_steps", np.diff(arrivals[by_row], prepend=0)
     if routes := [b.routes.take(chosen) for b, chosen in selections if b.routes is not None]:
         yield "routes", Strings.concat(routes).take(by_row)
-    if selections[0][0].records is not None:
+    if first.records is not None:
         yield "record_steps", np.diff(by_row, prepend=0).astype(np.int32)
         yield from record_sections(
             batch.records.take(chosen) for batch, chosen in selections if batch.records is not None
         )
 
     by_doc = by_row[rows_by_doc(np.einsum("df->d", lengths)[by_row])]
-    terms, inverted = _invert(selections, field_names, lengths, by_doc)
-    postings = encode_postings(inverted, ids.size, len(field_names))
+    terms, inverted = _invert(selections, field_names, counts, by_doc)
+    postings = encode_postings(inverted, ids.size, len(field_names), first.learned)
     yield "terms", terms
     yield "doc_freqs", postings.doc_freqs
     yield "posting_sizes", sizes_of(postings.offsets).astype(np.uint32)
     yield "postings", postings.stream
-    if selections[0][0].positions is not None:
+    if first.positions is not None and not first.learned:
         positions = encode_positions(inverted)
         yield "position_sizes", sizes_of(positions.offsets).astype(np.uint32)
         yield "positions", positions.stream
@@ -112,7 +126,7 @@ def _collect(
     tallies = []
     for (batch, chosen), place in zip(selections, _places(selections), strict=True):
         positions = _NO_POSITIONS if batch.positions is None else batch.positions
-        source = _Forward(batch.starts, batch.lengths, batch.tokens, positions)
+        source = _Forward(batch.starts, batch.counts, batch.tokens, positions)
         target = into._replace(starts=into.starts[place], lengths=into.lengths[place])
         fields = np.array([field_names.index(name) for name in batch.field_names], np.int64)
         counts = np.zeros(batch.terms.size, np.uint32)

@@ -1,0 +1,81 @@
+"""How are a few queries answered with Python objects, stored fields and all?"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...coordinator.selection import Selection, select
+from ...coordinator.stored import parse_record, searchable_text
+from ...shard.errors import InputError
+from ...shard.kernels.strings import Strings
+from ...shard.query.nodes import pack_query
+from ...shard.search.id_sets import IdSets
+from .connection import Connection
+from .options import checked_k
+from .results import Hit, Hits, grouping_field, hit_lists, id_list, shown_fields, warn_if_partial
+from .search_options import ResultOptions, SingleOptions, split_scoring
+
+
+def search_many(
+    connection: Connection, queries: Sequence[Any], k: int, options: Mapping[str, Any]
+) -> list[Hits]:
+    scoring, wanted, single = split_scoring(options, ResultOptions, SingleOptions)
+    if isinstance(queries, str):
+        raise InputError("queries is a bare string; pass a list of queries")
+    texts, k = Strings.of(list(map(pack_query, queries))), checked_k(k)
+    depth = max(k, checked_k(single.rerank_depth)) if single.rerank else k
+    with connection.searcher() as searcher:
+        settings, searcher.allow_partial = searcher.commit.settings, wanted.allow_partial
+        shown, text_fields = shown_fields(wanted.show, settings), searcher.commit.text_fields
+        if single.rerank:
+            settings.require_text(text_fields, "reranking")
+        selection = Selection(
+            allowed=None if single.allow is None else IdSets.of([id_list(single.allow)]),
+            excluded=None
+            if single.exclude is None
+            else IdSets.of([id_list(single.exclude)] * texts.size),
+            group_by=grouping_field(wanted.group_by, settings),
+            after=_cursor(single),
+        )
+        hits, shards = select(searcher, texts, depth, scoring, selection)
+        needs_records = shown != [] or single.rerank
+        records = searcher.fetch(hits.ids, shards) if needs_records else [None] * len(shards)
+
+    lists = hit_lists(hits, shards, [parse_record(record, shown) for record in records])
+    if single.rerank:
+        passages = iter(searchable_text(parse_record(record), text_fields) for record in records)
+        for query, found in zip(queries, lists, strict=True):
+            found[:] = _reranked(
+                found, single.rerank([(query, next(passages)) for _ in found]) if found else []
+            )[:k]
+    missing = warn_if_partial(searcher)
+    for found in lists if missing or wanted.profile else ():
+        found.missing_shards = missing
+        found.profile = searcher.profile.summary() if wanted.profile else None
+    return lists
+
+
+def _cursor(single: SingleOptions) -> tuple[float, str] | None:
+    if (after := single.search_after) is None:
+        return None
+    if single.rerank:
+        raise InputError("search_after follows the index's order, so it cannot be used with rerank")
+    try:
+        score, doc_id = (after.score, after.id) if isinstance(after, Hit) else after
+        return float(score), id_list(doc_id)[0]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"search_after is {after!r:.80}; give the last hit, or its score and id"
+        ) from None
+
+
+def _reranked(hits: list[Hit], scores: Sequence[float]) -> list[Hit]:
+    if len(scores) != len(hits):
+        raise InputError(f"rerank gave {len(scores)} scores for {len(hits)} pairs")
+    order = sorted(
+        zip(map(float, scores), hits, strict=True), key=lambda pair: (-pair[0], pair[1].id)
+    )
+    return [
+        dataclasses.replace(hit, score=score, rank=rank)
+        for rank, (score, hit) in enumerate(order, 1)
+    ]

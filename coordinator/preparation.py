@@ -1,0 +1,62 @@
+"""How does a query's text become what shards score, and can this index answer it at all?"""
+
+from collections.abc import Sequence
+
+from ..shard.analysis.vectors import count_unit
+from ..shard.errors import InputError
+from ..shard.kernels.strings import Strings
+from ..shard.query.compiler import compile_queries
+from ..shard.query.nodes import holds_objects, unpack_query
+from ..shard.query.parser import parse_filter
+from ..shard.query.plan import Group, Planner
+from ..shard.scoring.options import Scoring
+from ..shard.scoring.queries import Queries, check_query_bytes
+from .commits.manifest import Commit
+
+
+class Preparer:
+    """Making one checks the options against the index, so that a mismatch fails before any work."""
+
+    def __init__(self, commit: Commit, scoring: Scoring) -> None:
+        self.settings = settings = commit.settings
+        self.scoring = scoring
+        self.fields = tuple(sorted(commit.text_fields))
+        self.analyzer = settings.get_analyzer()
+        self.planner = Planner(self.analyzer, self.fields, scoring, learned=settings.vectors)
+        for name in scoring.field_weights() | scoring.field_bs():
+            if name not in self.fields:
+                raise InputError(f"{name} is not one of the fields ({', '.join(self.fields)})")
+        if scoring.filter:
+            parse_filter(scoring.filter, settings.filter_fields)
+        if scoring.model == "impact" and not settings.vectors:
+            raise InputError(
+                "the impact model needs learned weights; build the index with --vectors"
+            )
+        if scoring.rm3:
+            settings.require_text(commit.text_fields, "RM3")
+
+    def prepare(self, texts: Strings) -> Queries:
+        scoring = self.scoring
+        reshaped = scoring.syntax or scoring.synonyms or scoring.combine or scoring.min_should_match
+        if reshaped or self.settings.vectors or holds_objects(texts.data):
+            return self.compile(self.plans(texts))
+        return self._completed(Queries.parse(texts, self.analyzer))
+
+    def plans(self, texts: Strings) -> list[Group]:
+        check_query_bytes(texts)
+        return self.planner.plan_all(list(map(unpack_query, texts.to_bytes())))
+
+    def compile(self, plans: Sequence[Group]) -> Queries:
+        return self._completed(compile_queries(map(self.planner.split_fields, plans), self.fields))
+
+    def _completed(self, queries: Queries) -> Queries:
+        compounds, scoring = queries.structure.compounds, self.scoring
+        if not self.settings.positions and any(len(p) > 1 for c in compounds for p in c.phrases):
+            raise InputError(
+                "phrases need positions; build the index without --lean or --no-positions"
+            )
+        if scoring.algorithm == "bmw" and (compounds or scoring.is_bm25f):
+            raise InputError("bmw takes only plain OR queries, with no fields, phrases or synonyms")
+        by_field = scoring.is_bm25f or queries.needs_field_doc_freqs
+        unit = count_unit(self.settings.max_weight)
+        return queries._replace(fields=self.fields if by_field else (), count_unit=unit)

@@ -1,0 +1,34 @@
+"""Where did a search's time go, and how much did pruning save?"""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_LOCK = threading.Lock()
+
+
+class Profile:
+    """Chunks of a batch overlap, so its seconds can add up to more than the time it took."""
+
+    def __init__(self) -> None:
+        self._phases = defaultdict[str, float](float)
+        self._shards = defaultdict[int, Counter[str]](Counter)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        with _LOCK:
+            self._phases[name] += time.perf_counter() - started
+
+    def add_shard(self, shard: int, **amounts: Any) -> None:
+        with _LOCK:
+            self._shards[shard].update(amounts)
+
+    def summary(self) -> dict[str, Any]:
+        with _LOCK:
+            shards = [{"shard": number, **self._shards[number]} for number in sorted(self._shards)]
+            return {"seconds": dict(self._phases), "shards": shards}

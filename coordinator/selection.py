@@ -1,0 +1,80 @@
+"""Which hits does the caller want left out? The ranking is deepened until k others are found."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..shard.kernels.arrays import sizes_of
+from ..shard.kernels.jit import Array
+from ..shard.kernels.strings import Strings
+from ..shard.scoring.options import Scoring
+from ..shard.search.exclusion import is_excluded
+from ..shard.search.id_sets import IdSets
+from .ranking import Ranking
+from .searcher import Searcher
+from .stored import as_text, parse_record
+
+
+class Selection(NamedTuple):
+    allowed: IdSets | None = None
+    excluded: IdSets | None = None  # a set for each query
+    group_by: str | None = None
+    after: tuple[float, str] | None = None
+
+    def take(self, queries: Array) -> "Selection":
+        allowed, excluded = (ids and ids.take(queries) for ids in (self.allowed, self.excluded))
+        return self._replace(allowed=allowed, excluded=excluded)
+
+
+def select(
+    searcher: Searcher,
+    texts: Strings,
+    k: int,
+    scoring: Scoring,
+    selection: Selection,
+    depth: int = 0,
+) -> Ranking:
+    allowed, excluded, group_by, after = selection
+    if not (excluded or group_by or after):
+        return searcher.rank(texts, k, scoring, allowed)
+    if not depth:
+        # Enough for most queries. One with very many exclusions must not slow all the others.
+        extra = min(int(sizes_of(excluded.offsets).max(initial=0)), 4 * k + 32) if excluded else 0
+        depth = extra + (3 * k if group_by or after else k)
+    ranking = searcher.rank(texts, depth, scoring, allowed)
+    kept = ~is_excluded(ranking.hits, excluded) if excluded else np.ones(len(ranking.shards), bool)
+    if group_by:
+        kept &= _is_best_of_group(searcher, ranking, kept, group_by)
+    if after:
+        kept &= _comes_after(ranking, *after)
+    chosen = ranking.first_kept(kept, k)
+
+    short = np.flatnonzero((chosen.hits.counts < k) & (ranking.hits.counts == depth))
+    step = searcher.chunk_size(4 * depth)
+    for queries in (short[start : start + step] for start in range(0, len(short), step)):
+        deeper = select(
+            searcher, texts.take(queries), k, scoring, selection.take(queries), 4 * depth
+        )
+        chosen = chosen.patched(queries, deeper)
+    return chosen
+
+
+def _is_best_of_group(searcher: Searcher, ranking: Ranking, kept: Array, field: str) -> Array:
+    """A document without the field is a group by itself."""
+    if field in searcher.commit.settings.filter_fields:
+        values = searcher.fetch(ranking.hits.ids, ranking.shards, field)
+    else:
+        records = searcher.fetch(ranking.hits.ids, ranking.shards)
+        values = [as_text(parse_record(record).get(field)) for record in records]
+    owners, firsts = ranking.owners().tolist(), {}
+    for hit in np.flatnonzero(kept).tolist():
+        firsts.setdefault((owners[hit], values[hit] or hit), hit)
+    best = np.zeros(len(kept), bool)
+    best[list(firsts.values())] = True
+    return best
+
+
+def _comes_after(ranking: Ranking, score: float, doc_id: str) -> Array:
+    later, tied = ranking.hits.scores < score, np.flatnonzero(ranking.hits.scores == score)
+    later[tied] = [other > doc_id for other in ranking.hits.ids.take(tied).to_list()]
+    return later

@@ -1,0 +1,42 @@
+"""What is in a stored record?"""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ..shard.field_names import field_key
+
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is not JSON, but Python writes it.
+
+
+class Fields(dict[str, Any]):
+    """A document's stored fields under their own names, which may be asked for in any case."""
+
+    def __missing__(self, name: str) -> Any:
+        for key, value in self.items():
+            if field_key(key) == field_key(name):
+                return value
+        raise KeyError(name)
+
+    def get(self, name: str, default: Any = None) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+
+def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> Fields:
+    fields = _DECODER.decode(record.decode()) if record else {}
+    if shown is None:
+        return Fields(fields)
+    return Fields(item for item in fields.items() if field_key(item[0]) in shown)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(as_text(item) for item in value if item is not None)
+    return "" if value is None else str(value)
+
+
+def searchable_text(fields: Fields, names: Iterable[str]) -> str:
+    return " ".join(text for name in names if (text := as_text(fields.get(name))))

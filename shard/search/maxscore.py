@@ -1,0 +1,133 @@
+"""Which are one query's best k docs? Those that estimates cannot rule out are scored exactly.
+
+Estimates are scores in 16-bit *points*, never below the true score. For a plain OR they are
+*tight*: at most `slack` above it, so k estimates of x rule out every doc estimated below
+x - slack, and exact scoring can wait until the end. Any other query is scored after each window.
+"""
+
+from ..kernels.jit import Array, signed, single, step, unsigned
+from ..scoring.models import term_score
+from .cursors import assured_points, open_cursors, score_ceiling
+from .leaders import NO_KEY, add_leaders, keep_smallest, key_of, score_of
+from .lists import MATCHES, MOST_REPEATS, Lists
+from .query import Query
+from .window import ROUND_UP, Window, sift_window, window_at
+from .workspace import HISTOGRAM_SHIFT, Workspace
+
+_MOST_POINTS = 65535
+
+
+@step
+def _is_tight(lists: Lists, query: Query) -> bool:
+    tight = len(query.steps) == 0 and lists.one == 1
+    for weight in query.weights:
+        tight &= weight >= 0
+    return tight
+
+
+@step
+def _best_possible_key(lists: Lists, query: Query, window: int) -> int:
+    """Exact, unlike an estimate, so that a window of ties can lose on its ids alone."""
+    score, shortest = signed(0), signed(lists.lengths[lists.window_starts[window]])
+    for clause in range(len(query.slots)):
+        if query.slots[clause] >= 0:
+            entries = lists.directory[query.slots[clause], window:]
+            if entries[1, MATCHES] > entries[0, MATCHES]:
+                most = entries[0, MOST_REPEATS] / lists.one
+                score += max(term_score(query.weights[clause], most, shortest, query.saturation), 0)
+    return key_of(score, lists.first_rows[window])
+
+
+@step
+def _admit(
+    lists: Lists, query: Query, window: Window, survivors: int, threshold: int, count: int,
+    space: Workspace,
+) -> int:  # fmt: skip
+    """Correct the survivors' estimates for their own lengths, and append those that hold up."""
+    for index in range(survivors):
+        doc = unsigned(window.start + space.survivors[index])
+        half = window.base + window.slope * single(lists.lengths[doc])
+        factor = (single(1) + window.floor * half) / (window.factor * (single(1) + half))
+        estimate = signed(single(space.estimates[index]) * factor + single(ROUND_UP))
+        space.candidates[unsigned(count)] = doc
+        space.candidate_estimates[unsigned(count)] = estimate
+        count += (estimate >= threshold) & (len(query.mask) == 0 or query.mask[doc])
+    return count
+
+
+@step
+def _raise_bucket(
+    histogram: Array, estimates: Array, bucket: int, above: int, k: int
+) -> tuple[int, int]:
+    """The highest bucket that has k estimates in or above it, and how many it has."""
+    for estimate in estimates:
+        histogram[unsigned(estimate >> HISTOGRAM_SHIFT)] += 1
+        above += estimate >> HISTOGRAM_SHIFT >= bucket
+    while above - signed(histogram[unsigned(bucket)]) >= k:
+        above -= signed(histogram[unsigned(bucket)])
+        bucket += 1
+    return bucket, above
+
+
+@step
+def _drop_below(threshold: int, count: int, space: Workspace) -> int:
+    kept = signed(0)
+    for index in range(count):
+        doc, estimate = space.candidates[index], space.candidate_estimates[index]
+        space.candidates[unsigned(kept)], space.candidate_estimates[unsigned(kept)] = doc, estimate
+        kept += estimate >= threshold  # Equal stays in: a tie can still win on its id.
+    return kept
+
+
+@step
+def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> int:
+    """Leave keys that include the best k in space.keys, and return their number."""
+    slack, tight = 5 * len(query.slots) // 2 + 3, _is_tight(lists, query)
+    ceiling = stretch * score_ceiling(
+        lists, query, signed(-1), signed(lists.lengths[lists.window_starts[0]])
+    )
+    points_a_unit = (_MOST_POINTS - 2 * slack) / (ceiling + 2.0**24)
+    cursors = space.cursors[: open_cursors(lists, query, points_a_unit, space.cursors)]
+    assured = query.floor * points_a_unit
+    if tight and len(query.mask) == 0:
+        assured = max(assured, assured_points(lists, query, cursors))
+    # Every match is estimated at a point or more.
+    threshold = max(1, signed(min(assured, _MOST_POINTS)) - 1) if query.prune else signed(1)
+
+    bucket, above, pending, held, cutoff = threshold >> HISTOGRAM_SHIFT, 0, 0, 0, NO_KEY
+    for index in range(len(space.histogram) if tight else 0):
+        space.histogram[index] = 0
+    windows = len(lists.window_starts) - 1 if len(cursors) else 0
+    for number in range(windows):
+        if cutoff == NO_KEY or _best_possible_key(lists, query, number) < cutoff:
+            window = window_at(lists, number, query.saturation)
+            survivors = sift_window(lists, window, cursors, threshold, space)
+            first, pending = (
+                pending,
+                _admit(lists, query, window, survivors, threshold, pending, space),
+            )
+            if tight and query.prune:
+                fresh = space.candidate_estimates[first:pending]
+                bucket, above = _raise_bucket(space.histogram, fresh, bucket, above, query.k)
+                threshold = max(threshold, (bucket << HISTOGRAM_SHIFT) - slack)
+        # A crowd at the threshold means ties, which only exact scores and ids can settle.
+        if (
+            tight
+            and number < windows - 1
+            and (held or above < 4 * query.k + 64)
+            and pending < 16 * query.k + 1024
+        ):
+            continue
+        pending = _drop_below(threshold, pending, space)
+        held, pending = (
+            add_leaders(lists, query, space.candidates[:pending], held, cutoff, space),
+            0,
+        )
+        if (
+            query.prune
+            and number < windows - 1
+            and held >= query.k + (query.k // 4 if cutoff < NO_KEY else 0)
+        ):
+            held, cutoff = query.k, keep_smallest(space.keys[:held], query.k)
+            threshold = max(threshold, signed(score_of(cutoff) * points_a_unit) - 1)
+    return held
