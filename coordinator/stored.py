@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ..shard.field_names import field_key
+import msgspec
 
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is not JSON, but Python writes it.
+from ..shard.field_names import field_key
 
 
 class Fields(dict[str, Any]):
@@ -26,7 +26,10 @@ class Fields(dict[str, Any]):
 
 
 def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> Fields:
-    fields = _DECODER.decode(record.decode()) if record else {}
+    try:
+        fields = msgspec.json.decode(record) if record else {}
+    except msgspec.DecodeError:  # NaN is not JSON, but Python writes it and we take it.
+        fields = json.loads(record or b"", parse_constant=lambda _: None)
     if shown is None:
         return Fields(fields)
     return Fields(item for item in fields.items() if field_key(item[0]) in shown)

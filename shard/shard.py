@@ -88,9 +88,7 @@ class Shard:
             found = (
                 segment.read_records(rows) if column is None else segment.read_column(column, rows)
             )
-            for place, value in zip(
-                held.tolist(), found.to_bytes() if found else repeat(b""), strict=False
-            ):
+            for place, value in zip(held.tolist(), found or repeat(b""), strict=False):
                 values[place] = value
         return values
 

@@ -73,8 +73,8 @@ class Segment:
     def columns(self) -> dict[str, Strings]:
         return {key: self.file.strings(f"column {key}") for key in self.file.meta["columns"]}
 
-    def read_column(self, key: str, rows: Array) -> Strings | None:
-        return self.columns[key].take(rows) if key and key in self.columns else None
+    def read_column(self, key: str, rows: Array) -> list[bytes] | None:
+        return self.columns[key].take(rows).to_bytes() if key and key in self.columns else None
 
     def arrivals(self) -> Array:
         return np.cumsum(self.file.array("arrival_steps"))
@@ -82,7 +82,7 @@ class Segment:
     def routes(self) -> Strings | None:
         return self.file.strings("routes") if "routes" in self.file else None
 
-    def read_records(self, rows: Array) -> Strings | None:
+    def read_records(self, rows: Array) -> list[bytes] | None:
         return None if self.records is None else self.records.read(self.record_numbers[rows])
 
     def postings(self, terms: Array | None = None) -> Postings:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..kernels.arrays import cut_by_weight, inverse, offsets_of
 from ..kernels.jit import Array, kernel, signed, unsigned
+from ..kernels.strings import Strings
 from .documents import Documents, memory_costs
 from .live import LiveSegment
 from .postings import (
@@ -54,13 +55,13 @@ def unpack(segment: Segment, rows: Array) -> Documents:
     )  # fmt: skip
     if not np.array_equal(cursors[docs], starts + counts):
         raise segment.file.damaged("its postings disagree with its documents' lengths")
-    routes = segment.routes()
+    routes, records = segment.routes(), segment.read_records(rows)
     return Documents(
         field_names=segment.field_names,
         ids=segment.ids.take(rows),
         arrivals=segment.arrivals()[rows],
         routes=None if routes is None else routes.take(rows),
-        records=segment.read_records(rows),
+        records=None if records is None else Strings.of(records),
         terms=segment.terms.take(np.flatnonzero(used)),
         starts=starts,
         counts=counts,

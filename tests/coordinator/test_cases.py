@@ -75,7 +75,7 @@ def test_every_model_obeys_the_laws(model, k1, b, build):
     documents = {
         f"{tf},{length}": "x rare " * tf + "y " * 2 * (length - tf) for tf, length in sizes
     }
-    index = build(documents | {n: "x" for n in range(30)} | {"empty": ""})
+    index = build(documents | dict.fromkeys(range(30), "x") | {"empty": ""})
     for word in "rare", "x":
         sign = -1 if (model, word) == ("robertson", "x") else 1
         values = index.score([(word, doc) for doc in documents], model=model, k1=k1, b=b)
@@ -114,7 +114,7 @@ def test_an_id_lives_on_one_shard_when_its_routing_value_changes(build):
 
 
 def test_ties_keep_their_order_across_pages(build):
-    index, seen = build({n: "x" for n in range(25)}, shards=3), []
+    index, seen = build(dict.fromkeys(range(25), "x"), shards=3), []
     while page := index.search("x", 10, search_after=seen[-1] if seen else None):
         seen += page
     assert [hit.id for hit in seen] == sorted(map(str, range(25)))
