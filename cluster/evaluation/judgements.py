@@ -1,132 +1,117 @@
 """How are relevance judgements and runs read, from files and from Python objects?"""
 
-import json
-import math
+import csv
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ...shard.errors import InputError
-from ..formats.files import extension_of
 from ..formats.names import field_key
-from ..formats.paths import read_lines
-from ..formats.runs import strictly_decreasing
+from .rankings import read_hits
+from .tables import DOCUMENT_NAMES, QUERY_NAMES, as_table, column, numbered_lines
 
 Qrels = dict[str, dict[str, int]]
 Run = dict[str, dict[str, float]]
+_Row = tuple[str, str, str, Any]  # where, query, document, grade
 
-_QUERY_NAMES = ("query_id", "qid")
-_DOCUMENT_NAMES = ("doc_id", "corpus_id", "docno", "docid", "pid")
+_QUERY_NAMES = (*QUERY_NAMES, "query", "topic")
 _GRADE_NAMES = ("relevance", "score", "label", "rel", "grade")
+_GRADE = re.compile(r"([+-]?[0-9]{1,6})(?:\.0*)?")
 
 
 def read_qrels(source: Any) -> Qrels:
     """TREC (query 0 document grade) or BEIR (query document grade), a BEIR folder, a dict or a table."""
-    if isinstance(source, Mapping):
-        grades = {
-            query: docs if isinstance(docs, Mapping) else dict.fromkeys(docs, 1)
-            for query, docs in source.items()
-        }
-        return {
-            str(q): {str(d): int(grade) for d, grade in docs.items()} for q, docs in grades.items()
-        }
-    if (
-        isinstance(source, str | os.PathLike)
-        and (beir := Path(source, "qrels", "test.tsv")).is_file()
-    ):
-        source = beir
-    qrels: Qrels = defaultdict(dict)
-    if (table := _as_table(source)) is not None:
-        for query, doc, grade in zip(
-            *_columns(table, _QUERY_NAMES, _DOCUMENT_NAMES, _GRADE_NAMES), strict=True
-        ):
-            qrels[str(query)][str(doc)] = int(grade)
-        return dict(qrels)
-    for row, (number, line) in enumerate(_numbered_lines(source)):
-        cells = line.split("\t") if "\t" in line.strip() else line.split()
-        if len(cells) not in (3, 4):
-            cells = line.split() if " " in line.strip() else re.split("[,;]", line)
-        cells = [cell.strip().strip('"') for cell in cells]
-        if len(cells) in (3, 4) and re.fullmatch(r"[+-]?\d+(\.0*)?", cells[-1]):
-            qrels[cells[0]][cells[-2]] = int(float(cells[-1]))
-        elif row or field_key(cells[0]) not in (*_QUERY_NAMES, "query", "topic"):
+    qrels: Qrels = {}
+    for where, query, doc, given in _rows(source):
+        if not (match := _GRADE.fullmatch(str(int(given) if isinstance(given, bool) else given))):
             raise InputError(
-                f"{source}, line {number}: expected 'query 0 document grade' or "
-                f"'query document grade', found {line[:80]!r}"
+                f"{where}: the grade is {given!r:.40}; use a whole number, of 6 digits at most"
             )
-    return dict(qrels)
+        if not query or not doc:
+            raise InputError(f"{where}: the {'document' if query else 'query'} has no id")
+        if qrels.setdefault(query, {}).setdefault(doc, int(match[1])) != int(match[1]):
+            raise InputError(
+                f"{where}: query {query} gives the document {doc} two different grades"
+            )
+    if not qrels:
+        raise InputError("there are no judgements")
+    return qrels
 
 
 def read_run(source: Any) -> Run:
-    """A TREC run is ordered by its scores, as trec_eval does. A table's ranks settle its ties."""
+    return read_hits(source).as_dict()
+
+
+def _rows(source: Any) -> Iterator[_Row]:
     if isinstance(source, Mapping):
-        return {str(q): {str(d): float(s) for d, s in docs.items()} for q, docs in source.items()}
-    run: Run = defaultdict(dict)
-    table = _as_table(source)
-    for where, query, doc, score in _trec_rows(source) if table is None else _table_rows(table):
-        if doc in run[query]:
-            raise InputError(f"{where}: query {query} lists the document {doc} twice")
-        run[query][doc] = score
-    return dict(run)
+        for query, docs in source.items():
+            docs = [docs] if isinstance(docs, str | int) else docs
+            for doc, grade in (
+                docs if isinstance(docs, Mapping) else dict.fromkeys(docs, 1)
+            ).items():
+                yield f"the judgements of query {query}", str(query), str(doc), grade
+        return
+    if isinstance(source, str | os.PathLike) and (beir := Path(source, "qrels/test.tsv")).is_file():
+        source = beir
+    if (table := as_table(source, "the judgements")) is None:
+        yield from _line_rows(source)
+        return
+    queries = column(table, QUERY_NAMES, pa.string()).to_pylist()
+    docs = column(table, DOCUMENT_NAMES, pa.string()).to_pylist()
+    grades = column(table, _GRADE_NAMES, pa.float64()).to_pylist()
+    for number, row in enumerate(zip(queries, docs, grades, strict=True), 1):
+        yield f"the judgements, row {number}", *row
 
 
-def _numbered_lines(path: Any) -> Iterator[tuple[int, str]]:
-    return ((n, line) for n, line in enumerate(read_lines(Path(path)), 1) if line.strip(" \t,;"))
-
-
-def _as_table(source: Any) -> pa.Table | None:
-    if not isinstance(source, str | os.PathLike):
-        return pa.Table.from_pylist(source) if isinstance(source, list) else pa.table(source)
-    try:
-        if extension_of(str(source)) == ".parquet":
-            return pq.read_table(os.fspath(source))
-        if extension_of(str(source)) == ".jsonl":
-            return pa.Table.from_pylist([json.loads(line) for _, line in _numbered_lines(source)])
-    except (ValueError, pa.ArrowException) as error:
-        raise InputError(f"{source} cannot be read: {error}") from None
-    return None
-
-
-def _columns(table: pa.Table, *choices: Iterable[str]) -> Iterator[list[Any]]:
-    present = {field_key(name): name for name in table.column_names}
-    for names in choices:
-        name = next((present[name] for name in names if name in present), None)
-        if name is None and len(table):
+def _line_rows(path: Any) -> Iterator[_Row]:
+    """The first line settles the separator and the columns, so that no later one is misread."""
+    separator, places, width = None, (0, -2, -1), 0
+    for number, line in numbered_lines(path):
+        if not width:
+            separator = next((s for s in "\t,;" if _fits(_cells(line, s))), None)
+        cells, where = _cells(line, separator), f"{path}, line {number}"
+        if not width and (named := _named_places(cells)):
+            places, width = named, len(cells)
+            continue
+        width = width or len(cells)
+        if separator == "\t" and len(cells) != width:  # TREC files mix tabs and spaces.
+            cells = line.split()
+        if len(cells) != width or width not in (3, 4):
             raise InputError(
-                f"no column is named {' or '.join(names)}; there are {', '.join(present)}"
+                f"{where}: expected 'query 0 document grade' or 'query document grade' "
+                f"on every line, found {line[:80]!r}"
             )
-        yield table[name].to_pylist() if name else []
+        query, doc, grade = (cells[place] for place in places)
+        yield where, query, doc, grade
 
 
-def _table_rows(table: pa.Table) -> Iterator[tuple[str, str, str, float]]:
-    ranked = "rank" in table.column_names
-    if ranked:
-        query_name = next((n for n in table.column_names if field_key(n) in _QUERY_NAMES), "rank")
-        table = table.sort_by([(query_name, "ascending"), ("rank", "ascending")])
-    queries, docs, scores = _columns(table, _QUERY_NAMES, _DOCUMENT_NAMES, ["score"])
-    if ranked:
-        scores = strictly_decreasing(
-            np.array(scores), table["rank"].to_numpy().astype(np.int64)
-        ).tolist()
-    for query, doc, score in zip(queries, docs, scores, strict=True):
-        yield "the run", str(query), str(doc), score
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return line.split()
+    line = line.rstrip(f" {separator}")
+    if '"' not in line or len(line) > csv.field_size_limit():
+        return [cell.strip() for cell in line.split(separator)]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
 
 
-def _trec_rows(path: Any) -> Iterator[tuple[str, str, str, float]]:
-    for number, line in _numbered_lines(path):
-        try:
-            query, _, doc, _, score, _ = line.split()[:6]
-            if math.isnan(float(score)):
-                raise ValueError
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: expected 'query Q0 document rank score tag', found {line[:80]!r}"
-            ) from None
-        yield f"{path}, line {number}", query, doc, float(score)
+def _fits(cells: list[str]) -> bool:
+    """A TREC line with commas in its id has spaces in its last cell, and so does not."""
+    return len(cells) in (3, 4) and (" " not in cells[-1] or bool(_named_places(cells)))
+
+
+def _named_places(cells: list[str]) -> tuple[int, ...] | None:
+    """Where a header puts the query, the document and the grade. None if it is no header."""
+    keys = [field_key(cell) for cell in cells]
+    found = tuple(
+        next((place for place, key in enumerate(keys) if key in names), usual)
+        for names, usual in ((_QUERY_NAMES, 0), (DOCUMENT_NAMES, -2), (_GRADE_NAMES, -1))
+    )
+    is_header = len(keys) >= 3 and keys[found[0]] in _QUERY_NAMES
+    return found if is_header and not _GRADE.fullmatch(keys[found[2]]) else None

@@ -1,0 +1,1 @@
+"""What do shard-local statistics do to a ranking?"""
