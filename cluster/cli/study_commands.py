@@ -1,6 +1,5 @@
 """Which commands judge rankings? Each imports what it needs when it runs."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ import typer
 from ..api.options import RuntimeOptions
 from ..evaluation.options import ComparisonOptions, TuneOptions, TuneScoring
 from ..formats.options import QueryOptions
-from ..skew.options import SkewOptions, SkewScoring
+from ..skew_lab.options import SkewOptions, SkewScoring
 from .declare import AsJson, IndexPath, K, takes
 
 Queries = Annotated[Path, typer.Argument(metavar="QUERIES")]
@@ -63,11 +62,12 @@ def tune(
     Example: shardrank tune papers queries.jsonl --qrels qrels/train.tsv -o grid.svg
     """
     from ..evaluation.tune import tune
+    from .output import print_json
     from .study_output import print_tuning
 
     tuning = tune(path, queries, qrels, k=k, output=output, **options)
     if as_json:
-        print(json.dumps(vars(tuning) | {"grid": tuning.grid.to_pylist()}, default=str))
+        print_json(vars(tuning) | {"grid": tuning.grid.to_pylist()})
     else:
         print_tuning(tuning)
 
@@ -88,7 +88,7 @@ def skew(
 
     Example: shardrank skew papers queries.jsonl --shards 2,8,64 --route hash,topic -o study
     """
-    from ..skew.study import skew
+    from ..skew_lab.study import skew
     from .output import print_json
     from .study_output import print_study
 

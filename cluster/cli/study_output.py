@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.text import Text
 
 from ..evaluation.options import as_flags
-from ..skew.overview import overview_cells
-from ..skew.verdict import cost_text
+from ..skew_lab.overview import overview_cells
+from ..skew_lab.verdict import cost_text
 from .output import print_table, printable
 
 if TYPE_CHECKING:
     from ..evaluation.tune import Tuning
-    from ..skew.results import SkewStudy
+    from ..skew_lab.results import SkewStudy
 
 _SIGNIFICANT = 0.05
 _HEAT = (

@@ -1,20 +1,23 @@
 """Which index and which queries does a study run on?"""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...coordinator.commits.manifest import Commit
 from ...shard.errors import InputError
+from ...shard.kernels.strings import Strings
 from ..api.index import Index
 from ..api.options import RuntimeOptions
 from ..api.progress import Reporter
 from ..formats.objects import as_paths
 from ..formats.options import QueryOptions
-from ..formats.queries import read_queries
+from ..formats.queries import QueryBlock, read_queries
 from .judgements import Qrels, read_qrels
 
 _OFTEN = 0.2
@@ -38,32 +41,28 @@ def reporter_of(index: Index, options: RuntimeOptions) -> Reporter:
     return Reporter(options.quiet or index._connection.reporter.quiet)
 
 
-def query_texts(queries: Any, options: QueryOptions) -> dict[str, str]:
+def all_queries(queries: Any, options: QueryOptions) -> QueryBlock:
     """A string is a path."""
-    texts = {}
-    for block in read_queries(Path(queries) if isinstance(queries, str) else queries, options):
-        texts.update(zip(block.ids.to_list(), block.texts.to_list(), strict=True))
-    if not texts:
+    blocks = list(read_queries(Path(queries) if isinstance(queries, str) else queries, options))
+    if not any(block.size for block in blocks):
         raise InputError("there are no queries")
-    return texts
+    return QueryBlock(*map(Strings.concat, zip(*blocks, strict=True)))
 
 
-def only_judged(
-    texts: Mapping[str, str], qrels: Any, reporter: Reporter
-) -> tuple[dict[str, str], Qrels]:
+def only_judged(queries: QueryBlock, qrels: Any, reporter: Reporter) -> tuple[QueryBlock, Qrels]:
     """The queries that have judgements, and those judgements in the same order."""
-    judged = read_qrels(qrels)
-    kept = {query: text for query, text in texts.items() if query in judged}
+    judged, ids = read_qrels(qrels), queries.ids.to_list()
+    kept = [place for place, query in enumerate(ids) if query in judged]
     if not kept:
         raise InputError(
-            f"the queries and the judgements share no ids: the queries have {next(iter(texts))!r}, "
+            f"the queries and the judgements share no ids: the queries have {ids[0]!r}, "
             f"the judgements {next(iter(judged))!r}"
         )
-    if len(kept) < len(texts):
-        reporter.say(f"Using the {len(kept):,} of {len(texts):,} queries that have judgements.")
+    if len(kept) < len(ids):
+        reporter.say(f"Using the {len(kept):,} of {len(ids):,} queries that have judgements.")
     if len(kept) < len(judged):
         reporter.say(f"Leaving out {len(judged) - len(kept):,} judged id(s) that no query has.")
-    return kept, {query: judged[query] for query in kept}
+    return queries.take(np.array(kept)), {ids[place]: judged[ids[place]] for place in kept}
 
 
 def point_out_self_hits(count: int, queries: int, reporter: Reporter) -> None:

@@ -100,8 +100,6 @@ def as_flags(options: Mapping[str, Any]) -> list[str]:
     for name, value in options.items():
         if value is not None and value is not False:
             words.append(f"--{name.replace('_', '-')}")
-            if isinstance(value, Mapping):
-                value = [f"{key}={item}" for key, item in value.items()]
             if value is not True:
                 words.append(
                     ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

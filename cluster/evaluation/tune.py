@@ -1,23 +1,31 @@
 """Which k1 and b suit these queries best, and would they suit other queries as well?"""
 
 import os
-from dataclasses import dataclass
-from itertools import product
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...shard.errors import ConflictError, InputError
+from ...coordinator.runtime import Threads, run_in_order
+from ...coordinator.searcher import Searcher
+from ...coordinator.selection import select
+from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
 from ...shard.scoring.options import Scoring
 from ..api.index import Index
-from ..api.options import RuntimeOptions, checked_k, split_options
+from ..api.options import RuntimeOptions, checked_k
+from ..api.restrictions import Restrictions
+from ..api.search_options import BatchOptions, split_scoring
 from ..formats.options import QueryOptions
-from .inputs import index_of, only_judged, point_out_self_hits, provenance, query_texts, reporter_of
+from ..formats.queries import QueryBlock
+from .inputs import all_queries, index_of, only_judged, point_out_self_hits, provenance, reporter_of
 from .measures import Judge
-from .options import TuneOptions, TuneScoring
+from .options import TuneOptions
 from .significance import paired_difference
 
 _DEPTH = 1000
@@ -65,54 +73,50 @@ def tune(
 
     `k` defaults to the measure's cutoff, or else to 1000. Other keywords are the command's options.
     """
-    chosen, scoring, query_options, runtime = split_options(
-        options, TuneOptions, TuneScoring, QueryOptions, RuntimeOptions
+    grid_options = {name: options.pop(name, None) for name in ("k1", "b")}
+    scoring, chosen, query_options, runtime = split_scoring(
+        options, TuneOptions, QueryOptions, RuntimeOptions
     )
-    fixed = {
-        name: value for name, value in vars(scoring).items() if value != getattr(Scoring, name)
-    }
-    fixed |= {"exclude_self": True} if chosen.exclude_self else {}
+    chosen = replace(chosen, **grid_options)
     chart = None if output is None else _chart_path(output)
     axes = {name: chosen.values(name) for name in ("k1", "b")}
     points = list(product(*axes.values()))
     with index_of(index, runtime) as opened:
-        reporter, snapshots = reporter_of(opened, runtime), opened._connection.snapshots
-        texts, judged = only_judged(query_texts(queries, query_options), qrels, reporter)
+        reporter, connection = reporter_of(opened, runtime), opened._connection
+        asked, judged = only_judged(all_queries(queries, query_options), qrels, reporter)
         judge = Judge(
             judged, chosen.measure if isinstance(chosen.measure, str) else [chosen.measure]
         )
         if len(judge.measures) > 1:
             raise InputError(f"measure is {chosen.measure!r}; name only one")
-        if len(texts) < chosen.folds:
+        if asked.size < chosen.folds:
             raise InputError(
-                f"{chosen.folds} folds need as many judged queries, and there are {len(texts)}; "
+                f"{chosen.folds} folds need as many judged queries, and there are {asked.size}; "
                 "give more queries or fewer --folds"
             )
         ((name, measure),) = judge.measures.items()
         depth = _depth_for(measure) if k is None else checked_k(k)
-
-        def rankings(point: tuple[float, float]) -> dict[str, list[str]]:
-            table = opened.search_batch(texts, depth, k1=point[0], b=point[1], **fixed)
-            lists = table.group_by("query_id", use_threads=False).aggregate([("doc_id", "list")])
-            return dict(
-                zip(lists["query_id"].to_pylist(), lists["doc_id_list"].to_pylist(), strict=True)
-            )
-
-        with snapshots.newest() as commit, reporter.progress("Tuning", len(points)) as advance:
+        with connection.searcher() as searcher:
             if not reporter.quiet:
-                opened._connection.announce()
-            first = rankings(_DEFAULT)
+                connection.announce()
+            restrictions = Restrictions(BatchOptions(exclude_self=chosen.exclude_self))
+            search = partial(_rankings, searcher, asked, restrictions, depth)
+            first = search(scoring)
             point_out_self_hits(
-                sum(q == docs[0] for q, docs in first.items()), len(texts), reporter
+                sum([q] == docs[:1] for q, docs in first.items()), asked.size, reporter
             )
-            default, values = judge.measure(first)[name], np.empty((len(points), len(texts)))
-            for place, point in enumerate(points):
-                values[place] = judge.measure(rankings(point))[name]
-                advance(1)
-            with snapshots.newest() as newest:
-                if newest.content_id != commit.content_id:
-                    raise ConflictError("the index's documents changed during tuning; run it again")
-        settings = provenance(opened, commit, queries, qrels)
+            default, values = judge.measure(first)[name], np.empty((len(points), asked.size))
+            tasks = (partial(search, replace(scoring, k1=k1, b=b)) for k1, b in points)
+            at_once = connection.runtime.chunks_at_once(len(searcher.commit.shards))
+            with (
+                closing(Threads(at_once)) as threads,
+                closing(run_in_order(threads, tasks, at_once)) as answers,
+                reporter.progress("Tuning", len(points)) as advance,
+            ):
+                for place, rankings in enumerate(answers):
+                    values[place] = judge.measure(rankings)[name]
+                    advance(1)
+        settings = provenance(opened, searcher.commit, queries, qrels)
     if not values.any() and not default.any():
         raise InputError(
             f"{name} is 0 at every point: no relevant document is found; "
@@ -122,9 +126,12 @@ def tune(
     best = _best_point(values, points)
     held_out, folds = _cross_validate(values, points, chosen.folds, chosen.seed)
     winner = dict(zip(axes, points[best], strict=True))
+    fixed = {n: value for n, value in vars(scoring).items() if value != getattr(Scoring, n)}
+    if chosen.exclude_self:
+        fixed["exclude_self"] = True
     tuning = Tuning(
         measure=name,
-        queries=len(texts),
+        queries=asked.size,
         k1=winner["k1"],
         b=winner["b"],
         best=float(values[best].mean()),
@@ -136,10 +143,10 @@ def tune(
         options=winner | fixed,
         grid=pa.table([*zip(*points, strict=True), values.mean(axis=1)], names=[*axes, "value"]),
         settings=settings
-        | vars(chosen)
-        | axes
         | vars(scoring)
         | vars(query_options)
+        | vars(chosen)
+        | axes
         | {"measure": name, "k": depth},
     )
     if chart:
@@ -147,6 +154,19 @@ def tune(
 
         chart.write_bytes(heat_map(tuning, chart.suffix[1:].lower()))
     return tuning
+
+
+def _rankings(
+    searcher: Searcher, queries: QueryBlock, restrictions: Restrictions, k: int, scoring: Scoring
+) -> dict[str, list[str]]:
+    rankings, step = {}, searcher.chunk_size(k)
+    for start in range(0, queries.size, step):
+        chunk = queries.between(start, min(start + step, queries.size))
+        hits = select(searcher, chunk.texts, k, scoring, restrictions.of(chunk.ids)).hits
+        docs, bounds = hits.ids.to_list(), pairwise(hits.offsets.tolist())
+        for query, (first, end) in zip(chunk.ids.to_list(), bounds, strict=True):
+            rankings[query] = docs[first:end]
+    return rankings
 
 
 def _chart_path(output: str | os.PathLike[str]) -> Path:

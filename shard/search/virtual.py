@@ -113,7 +113,7 @@ def _score(matches: Matches, weights: GroupWeights, clause: int, posting: int) -
     saturation = _saturation_at(weights.saturations, unsigned(group))
     count, length = matches.lists.counts[unsigned(posting)], matches.lengths[position]
     weight = weights.clauses[unsigned(clause), group]
-    return term_score(weight, signed(count), signed(length), saturation)
+    return term_score(weight, float(count), signed(length), saturation)
 
 
 @step

@@ -1,13 +1,12 @@
 """How are all layouts and queries cut into tasks, and the answers put together again?"""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from ...shard.analysis.analyzers import analyzer_named
 from ...shard.errors import InputError
 from ...shard.kernels.arrays import cut_by_weight, sizes_of
 from ...shard.kernels.jit import Array
@@ -16,6 +15,7 @@ from ...shard.scoring.queries import Queries
 from ...shard.search.virtual import Ranked
 from ..api.progress import Reporter
 from ..evaluation.judgements import Qrels
+from ..formats.queries import QueryBlock
 from .corpus import Corpus
 from .lab import Setup
 from .placements import Layout, Placements
@@ -30,9 +30,9 @@ class Workload:
     """The queries, in the terms that tasks use."""
 
     def __init__(
-        self, corpus: Corpus, texts: Mapping[str, str], qrels: Qrels | None, exclude_self: bool
+        self, corpus: Corpus, queries: QueryBlock, qrels: Qrels | None, exclude_self: bool
     ) -> None:
-        self.ids, self.texts = Strings.of(list(texts)), Strings.of(list(texts.values()))
+        self.ids, self.texts = queries
         self.own_numbers = corpus.ids.find(self.ids)
         excludes = exclude_self & (self.own_numbers >= 0)
         self._excluded = np.where(excludes, corpus.positions[self.own_numbers], -1)
@@ -50,7 +50,7 @@ def sweep(
     """What global statistics give, and every trial. `save_run` gets None for the global ranking."""
     layouts, budget = placements.layouts, corpus.budget
     lots = [layouts[run] for run in cut_by_weight(np.ones(len(layouts)), _LAYOUTS_A_TASK)]
-    clauses = sizes_of(Queries.parse(workload.texts, analyzer_named(setup.analyzer)).offsets) + 1
+    clauses = sizes_of(Queries.parse(workload.texts, setup.settings.get_analyzer()).offsets) + 1
 
     def chunks_of(lot: Sequence[Layout]) -> list[slice]:
         most = _CELLS_A_TASK / max(setup.depth, *(layout.shards for layout in lot))

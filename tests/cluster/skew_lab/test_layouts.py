@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from shardrank.cluster import InputError
-from shardrank.cluster.skew import sweep
-from shardrank.cluster.skew.study import skew
+from shardrank.cluster.skew_lab import sweep
+from shardrank.cluster.skew_lab.study import skew
 from support import DATA, needs_data
 from support.studies import collection, rows_of, virtual_rankings
 
@@ -26,7 +26,13 @@ def sizes(study):
 @pytest.mark.parametrize("route", ["hash", "range", "field:kind"])
 @pytest.mark.parametrize(
     "seed, shards, depth, scoring",
-    [(1, 3, 7, {}), (2, 8, 200, {"model": "lucene", "k1": 0.9, "b": 1}), (3, 2, 10, {"k1": 0})],
+    [
+        (1, 3, 7, {}),
+        (2, 8, 200, {"model": "lucene", "k1": 0.9, "b": 1}),
+        (3, 2, 10, {"k1": 0}),
+        (4, 3, 200, {"model": "robertson", "k3": 1}),
+        (5, 6, 20, {"model": "bm25l", "delta": 0.3}),
+    ],
 )
 def test_a_virtual_layout_equals_a_real_one(build, rankings, route, seed, shards, depth, scoring):
     documents, queries = collection(seed)
@@ -70,6 +76,13 @@ def test_the_default_is_the_actual_layout_after_adds_and_deletes(build, rankings
     assert reference == rows_of(index.search_batch(QUERIES))
     assert local == rows_of(index.search_batch(QUERIES, stats="local"))
     assert study.per_shard["avgdl"].to_pylist() == [part.avgdl for part in index.stats().shards]
+
+
+def test_the_indexs_own_stop_words_apply(build, rankings):
+    index = build(["the cat", "the the dog", "cat", "a dog"], shards=2, stopwords="none")
+    _, (_, local) = rankings(index, ["the cat"])
+    assert local == rows_of(index.search_batch(["the cat"], stats="local"))
+    assert len(local) == 3
 
 
 def test_more_documents_than_a_window_holds(build, rankings):

@@ -68,7 +68,7 @@ class Corpus:
     def values(self, field: str) -> Strings:
         settings = self.commit.settings
         routed = field == settings.route_field
-        if not routed and settings.store is not None and field not in settings.store:
+        if not routed and not settings.stores(field):
             raise InputError(
                 f"the index does not store {field}, so documents cannot be placed by it; "
                 f"build it with --store {field} or --route field:{field}"
@@ -112,5 +112,5 @@ def _routes(live: LiveSegment, rows: Array) -> Strings:
 def _stored(field: str, live: LiveSegment, rows: Array) -> Strings:
     order = np.argsort(live.segment.record_numbers[rows])  # Each block is then read once.
     parts = np.array_split(rows[order], len(rows) // _RECORDS_AT_A_TIME + 1)
-    records = (live.segment.read_records(part) or Strings.of([]) for part in parts)
+    records = (Strings.of(live.segment.read_records(part) or []) for part in parts)
     return Strings.concat([field_of_records(field, part) for part in records]).take(inverse(order))

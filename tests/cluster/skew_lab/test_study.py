@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import pyarrow.parquet as pq
 import pytest
 
-from shardrank.cluster import InputError, evaluate
-from shardrank.cluster.skew.study import skew
+from shardrank.cluster import InputError, Term, evaluate
+from shardrank.cluster.skew_lab.study import skew
 from support import folder_of, shardrank
 from support.studies import collection, virtual_rankings
 
@@ -113,6 +113,8 @@ def test_queries_that_find_themselves(build, capsys, monkeypatch, tmp_path):
         ({"repeats": 0}, "repeats is 0"),
         ({"k": 1001}, "k is 1001"),
         ({"b": 2}, "b is 2"),
+        ({"model": "impact"}, "not learned weights"),
+        ({"queries": [Term("x")]}, "plain text only"),
         ({"runs": True}, "give -o"),
         ({"shard": 2}, "did you mean shards"),
         ({"output": __file__}, "is a file"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import kendalltau
 
-from shardrank.cluster.skew.agreement import agreement, places_of, score_error
+from shardrank.cluster.skew_lab.agreement import agreement, places_of, score_error
 
 
 def compared(reference, observed, scores=None):

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...coordinator.commits.manifest import Commit
+from ...coordinator.stored import searchable_text
 from ...shard.errors import InputError
+from ...shard.query.nodes import holds_objects
 from ...shard.scoring.options import Scoring
 from ..api.index import Index
 from ..api.options import RuntimeOptions, split_options
@@ -49,28 +51,30 @@ def skew(
         options, SkewOptions, SkewScoring, QueryOptions, RuntimeOptions
     )
     k, scoring = check_whole("k", k, 1, MAX_SKEW_K), Scoring(**vars(scoring_options))
-    if scoring.model == "impact":
-        raise InputError("the impact model uses no statistics, so no layout can skew it")
     if chosen.runs and output is None:
         raise InputError("--runs writes files; give -o with a folder for them")
     with inputs.index_of(index, runtime) as opened:
         connection, reporter = opened._connection, inputs.reporter_of(opened, runtime)
-        texts, judged = inputs.query_texts(queries, query_options), None
+        asked, judged = inputs.all_queries(queries, query_options), None
+        if holds_objects(asked.texts.data):
+            raise InputError("the skew lab takes queries as plain text only")
         if qrels is not None:
-            texts, judged = inputs.only_judged(texts, qrels, reporter)
+            asked, judged = inputs.only_judged(asked, qrels, reporter)
         folder = None
         if output is not None:
             from .folder import Folder
 
             folder = Folder(Path(output).expanduser())
         with connection.searcher() as searcher:
+            if searcher.commit.settings.vectors or scoring.model == "impact":
+                raise InputError("the skew lab studies BM25 on text, not learned weights")
             if not reporter.quiet:
                 connection.announce()
             corpus = Corpus(connection.storage, searcher.commit, connection.budget(None))
-            workload = Workload(corpus, texts, judged, chosen.exclude_self)
+            workload = Workload(corpus, asked, judged, chosen.exclude_self)
             placements = Placements(corpus, chosen)
             depth = min(max(k, chosen.depth) if judged or chosen.runs else k, corpus.size)
-            setup = Setup(corpus.source, searcher.commit.settings.analyzer, scoring, k, depth)
+            setup = Setup(corpus.source, searcher.commit.settings, scoring, k, depth)
 
             started = time.perf_counter()
             placements.find_topics(reporter)
@@ -80,7 +84,7 @@ def skew(
             )
             baseline, trials = sweep(setup, corpus, placements, workload, reporter, save_run)
             own_hits = (baseline["top"] == workload.own_numbers) & (baseline["hits"] > 0)
-            inputs.point_out_self_hits(int(own_hits.sum()), len(texts), reporter)
+            inputs.point_out_self_hits(int(own_hits.sum()), asked.size, reporter)
 
             summary = [results.summary_row(trial, baseline, k) for trial in trials]
             explained = _most_telling(summary)
@@ -91,7 +95,7 @@ def skew(
             prepass = measure_prepass(searcher, workload.texts, k, scoring)
 
         overview = results.overview_rows(trials, baseline, k)
-        query_ids = pa.array(list(texts))
+        query_ids = asked.ids.to_arrow().cast(pa.string())
         study = SkewStudy(
             verdict=verdict(overview),
             overview=pa.Table.from_pylist(overview),
@@ -106,7 +110,7 @@ def skew(
             prepass=prepass | {"runtime": connection.options.runtime or "ray"},
             settings={
                 **inputs.provenance(opened, searcher.commit, queries, qrels),
-                "query_count": len(texts),
+                "query_count": asked.size,
                 "clustering_seconds": clustering_seconds,
                 "options": {
                     "k": k,
@@ -157,5 +161,5 @@ def _add_texts(hits: Rows, index: Index, commit: Commit) -> None:
     ids = [hit["doc_id"] for hit in hits]
     stored = index.get(ids) if ids and commit.settings.store != [] else [None] * len(ids)
     for hit, fields in zip(hits, stored, strict=True):
-        text = " ".join(str(fields.get(n) or "") for n in commit.text_fields if fields).strip()
+        text = searchable_text(fields, commit.text_fields) if fields else ""
         hit["text"] = text if len(text) <= _TEXT_SHOWN else f"{text[:_TEXT_SHOWN]}…"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...shard.analysis.analyzers import analyzer_named
+from ...coordinator.commits.settings import Settings
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
 from ...shard.scoring.models import MODELS, Weights, weigh
@@ -23,7 +23,7 @@ class Setup(NamedTuple):
     """What is the same for all tasks of a study."""
 
     source: Source
-    analyzer: str
+    settings: Settings
     scoring: Scoring
     k: int
     depth: int
@@ -43,7 +43,7 @@ class Lab:
         """`excluded` has a position for each query, or -1."""
         self.setup, self._excluded = setup, excluded.copy()  # Ray's arrays are read-only.
         self.numbers, segments = setup.source.numbers.copy(), setup.source.open()
-        self.queries = Queries.parse(Strings.of(texts.to_list()), analyzer_named(setup.analyzer))
+        self.queries = Queries.parse(Strings.of(texts.to_list()), setup.settings.get_analyzer())
         self.model = MODELS[setup.scoring.model]
         self._lengths = np.concatenate([s.segment.lengths[rows_by_position(s)] for s in segments])
         lists = TermLists.read(segments, self.queries.vocabulary)
