@@ -126,7 +126,7 @@ function hitItem(hit, side, others) {
   const bodies = [title && name, ...Object.values(texts)].filter(Boolean);
   const facts = element(
     "span", "facts", shardLabel(hit.shard), element("span", "score", hit.score.toFixed(4)),
-    element("span", "id", `id ${hit.id}`), others && move(hit, side, others),
+    heading && element("span", "id", `id ${hit.id}`), others && move(hit, side, others),
   );
   const details = element("details", "", element(
     "summary", "", element("span", "rank", hit.rank),
@@ -184,7 +184,7 @@ async function showShards() {
   const health = (shard) => element("span", "", ...replicas
     .filter((replica) => replica.shard === shard)
     .map(({ health, node, pid }) =>
-      element("span", health, `${health} (${node.slice(0, 8)}, pid ${pid ?? "unknown"})`)));
+      element("span", health, `${health} (${node}, pid ${pid ?? "unknown"})`)));
   const shards = [...new Set(replicas.map((replica) => replica.shard))];
   const rows = shards.map((shard) => [shardLabel(shard), ...figures(all?.shards[shard]), health(shard)]);
   const headers = ["", "N", "avgdl", "segments", ...terms.map((term) => `df(${term})`), "replicas"];
