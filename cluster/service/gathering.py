@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ...shard.errors import InputError
+from ...shard.errors import InputError, ShardrankError
 
 # Given what the items have in common and the items, returns a result for each.
 Work = Callable[[Any, Sequence[Any]], Sequence[Any]]
@@ -21,14 +21,15 @@ _TURNS_TO_ASK_AGAIN = 5
 
 
 def isolated(work: Work, key: Any, items: Sequence[Any]) -> list[Any]:
-    """Each item's result or exception. Bad input is cornered by halving, in order."""
+    """Each item's result or exception. An item that may be at fault is cornered by halving."""
     try:
         return list(work(key, items))
-    except InputError as error:
-        if len(items) == 1:
-            return [error]
     except Exception as error:
-        return [error] * len(items)
+        is_shared = isinstance(error, ShardrankError | OSError) and not isinstance(
+            error, InputError
+        )
+        if is_shared or len(items) == 1:
+            return [error] * len(items)
     half = len(items) // 2
     return isolated(work, key, items[:half]) + isolated(work, key, items[half:])
 

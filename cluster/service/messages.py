@@ -1,4 +1,4 @@
-"""What do requests and replies hold? The scoring options come from `Scoring` itself."""
+"""What do requests and replies hold? The options are those of the command line."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, crea
 
 from ...shard.scoring.options import Scoring
 from ..api.results import Hit, Replica
+from ..api.search_options import ResultOptions
 from .options import MAX_BATCH_QUERIES, MAX_DOCUMENTS, MAX_K, MAX_TEXT_LENGTH
 
-SCORING_NAMES = frozenset(field.name for field in dataclasses.fields(Scoring))
 # A length limit also makes pydantic refuse half of a surrogate pair, which is not text.
 _PARAMETERS = ConfigDict(extra="forbid", str_max_length=MAX_TEXT_LENGTH)
 _BODY = ConfigDict(strict=True)  # A URL has only strings, but JSON has types.
@@ -23,25 +23,33 @@ def _declared(field: dataclasses.Field[Any]) -> Any:
     return kind | None if field.default is None else kind, described
 
 
-Scored: Any = create_model(
-    "Scored",
-    __config__=_PARAMETERS,
-    **{field.name: _declared(field) for field in dataclasses.fields(Scoring)},
+def _fields_of(kind: type) -> dict[str, Any]:
+    return {field.name: _declared(field) for field in dataclasses.fields(kind)}
+
+
+Scored: Any = create_model("Scored", __config__=_PARAMETERS, **_fields_of(Scoring))
+Ranked: Any = create_model(
+    "Ranked",
+    __base__=Scored,
+    k=(int, Field(10, ge=1, le=MAX_K, description="Hits for each query.")),
+    **_fields_of(ResultOptions),
 )
+_OPTION_NAMES = frozenset({*Ranked.model_fields, "search_after"})
 
 
-def scoring_of(request: BaseModel) -> dict[str, Any]:
-    """The scoring options that a request gives."""
-    return {name: getattr(request, name) for name in request.model_fields_set & SCORING_NAMES}
-
-
-class Ranked(Scored):
-    k: int = Field(10, ge=1, le=MAX_K, description="Hits for each query.")
-    show: str | None = Field(None, description="Stored fields to return, as a,b; empty for none.")
+def options_of(request: BaseModel) -> dict[str, Any]:
+    """What a request gives, as keywords for `Index`. The values can be hashed."""
+    given = {name: getattr(request, name) for name in request.model_fields_set & _OPTION_NAMES}
+    if isinstance(given.get("show"), list):
+        given["show"] = tuple(given["show"])
+    if given.get("search_after") is not None:
+        given["search_after"] = tuple(given["search_after"].split(",", 1))
+    return given
 
 
 class SearchParameters(Ranked):
     q: str = Field(description="The query.", examples=["tidal power"])
+    search_after: str | None = Field(None, description="The last hit seen, as SCORE,ID.")
     snippets: bool = Field(False, description="Add the best stretch of each text field.")
 
 
@@ -107,12 +115,13 @@ class ShownHit(Hit):
 @dataclass
 class SearchReply:
     hits: list[ShownHit]
+    missing_shards: list[int] | None = None
+    profile: dict[str, Any] | None = None
 
 
-@dataclass
-class QueryResult:
+@dataclass(kw_only=True)
+class QueryResult(SearchReply):
     query_id: str
-    hits: list[ShownHit]
 
 
 @dataclass

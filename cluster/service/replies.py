@@ -43,8 +43,14 @@ def refusal_of(error: InputError, given: Collection[str], otherwise: str) -> Ref
         return Refusal(404, message, "id")
     if "show" in given and message.startswith("the index does not store"):
         return Refusal(400, message, "show")
-    words = re.findall(r"\w+", re.sub(r"'[^']*'|\"[^\"]*\"", "", message))
-    return Refusal(400, message, next((word for word in words if word in given), otherwise))
+    opening = re.split("[:;]", re.sub(r"'[^']*'|\"[^\"]*\"", "", message))[0]
+    # `field_b` may be written "field b", and `synonyms` "synonym". Bad syntax is the query's fault.
+    places = {
+        found.start(): name
+        for name in set(given) - {"syntax"}
+        if (found := re.search(rf"\b{name.removesuffix('s').replace('_', '.')}s?\b", opening))
+    }
+    return Refusal(400, message, places[min(places)] if places else otherwise)
 
 
 def reply(scope: Scope, value: Any) -> Response:

@@ -32,7 +32,7 @@ from .messages import (
     StatsParameters,
     Status,
     Written,
-    scoring_of,
+    options_of,
 )
 from .metrics import Metrics
 from .page import page_routes
@@ -104,7 +104,7 @@ class Routes:
     def explain(self, request: Request, given: Annotated[ExplainParameters, Query()]) -> Any:
         """How a document's score is made, under global and under local statistics."""
         try:
-            return reply(request.scope, self._index.explain(given.q, given.id, **scoring_of(given)))
+            return reply(request.scope, self._index.explain(given.q, given.id, **options_of(given)))
         except InputError as error:
             raise refusal_of(error, given.model_fields_set, "q") from None
 

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...shard.analysis.analyzers import analyzer_named
+from ...coordinator.stored import as_text
 from ...shard.errors import InputError
 from ..api.index import Index
-from ..api.results import Hit
+from ..api.results import Hit, Hits
 from ..api.snippets import snippet
 from .gathering import Gatherer, isolated
-from .messages import BatchBody, Piece, Ranked, SearchParameters, ShownHit, scoring_of
+from .messages import BatchBody, Piece, SearchParameters, ShownHit, options_of
 from .metrics import Metrics
 from .options import MAX_BATCH_HITS
 from .replies import Refusal, refusal_of
@@ -20,15 +20,7 @@ _HITS_A_BATCH = 2560
 _LEAST_WEIGHT = 10  # A query costs about this many hits, whatever its k.
 
 
-class _Options(NamedTuple):
-    k: int
-    show: tuple[str, ...] | str | None
-    scoring: frozenset[tuple[str, Any]]
-
-    @staticmethod
-    def of(request: Ranked) -> "_Options":
-        show = tuple(request.show) if isinstance(request.show, list) else request.show
-        return _Options(request.k, show, frozenset(scoring_of(request).items()))
+Options = frozenset[tuple[str, Any]]
 
 
 class Searches:
@@ -39,12 +31,14 @@ class Searches:
     async def one(self, request: SearchParameters) -> dict[str, Any]:
         try:
             weight = max(request.k, _LEAST_WEIGHT)
-            hits = await self._gatherer.submit(request.q, _Options.of(request), weight)
+            hits = await self._gatherer.submit(
+                request.q, frozenset(options_of(request).items()), weight
+            )
         except InputError as error:
             raise refusal_of(error, request.model_fields_set, "q") from None
         if request.snippets:
-            hits = await asyncio.to_thread(self._with_snippets, hits, request.q)
-        return {"hits": hits}
+            hits[:] = await asyncio.to_thread(self._with_snippets, hits, request.q)
+        return _answer(hits)
 
     def many(self, request: BatchBody) -> dict[str, Any]:
         """Blocks. A batch is answered whole or not at all."""
@@ -52,7 +46,8 @@ class Searches:
         named = queries if isinstance(queries, dict) else {str(n): q for n, q in enumerate(queries)}
         if len(named) * request.k > MAX_BATCH_HITS:
             raise Refusal(400, f"queries × k exceeds the limit of {MAX_BATCH_HITS:,} hits", "k")
-        options, texts, results = _Options.of(request), list(named.values()), []
+        options = frozenset(options_of(request).items())
+        texts, results = list(named.values()), []
         step = max(1, _HITS_A_BATCH // max(request.k, _LEAST_WEIGHT))
         outcomes = (
             outcome
@@ -66,26 +61,30 @@ class Searches:
                 raise Refusal(400, f"{where}{outcome}", refusal.field)
             if isinstance(outcome, Exception):
                 raise outcome
-            results.append({"query_id": query_id, "hits": outcome})
+            results.append({"query_id": query_id, **_answer(outcome)})
         return {"results": results}
 
     def close(self) -> None:
         self._gatherer.close()
 
-    def _search(self, options: _Options, queries: Sequence[str]) -> list[list[Hit]]:
+    def _search(self, options: Options, queries: Sequence[str]) -> list[Hits]:
         self._metrics.search_batches.observe(len(queries))
-        scoring = dict(options.scoring)
-        return self._index.search_many(queries, options.k, show=options.show, **scoring)
+        return self._index.search_many(queries, **dict(options))
 
-    def _with_snippets(self, hits: list[Hit], query: str) -> list[ShownHit]:
-        statistics = self._index.stats(query)
-        analyzer = analyzer_named(statistics.analyzer)
+    def _with_snippets(self, hits: Hits, query: str) -> list[ShownHit]:
+        with self._index._connection.snapshots.newest() as commit:
+            analyzer, names = commit.settings.get_analyzer(), commit.text_fields
+        terms = {term.strip() for term in analyzer.terms(query)}
 
         def snippets(hit: Hit) -> dict[str, list[Piece]]:
             return {
-                name: [Piece(*piece) for piece in snippet(str(value), statistics.df, analyzer)]
-                for name in statistics.fields
-                if (value := hit.fields.get(name))
+                name: [Piece(*piece) for piece in snippet(text, terms, analyzer)]
+                for name in names
+                if (text := as_text(hit.fields.get(name)))
             }
 
         return [ShownHit(**vars(hit), snippets=snippets(hit)) for hit in hits]
+
+
+def _answer(hits: Hits) -> dict[str, Any]:
+    return {"hits": hits} | {name: note for name, note in vars(hits).items() if note}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ..api.index import Index
-from ..formats.names import field_key
 from ..formats.schema import Schema
 from .gathering import Gatherer
 from .messages import Written
@@ -42,7 +42,17 @@ class Writes:
         except InputError as error:
             raise Refusal(400, str(error), field) from None
 
-    def _commit(self, _: None, writes: Sequence[_Write]) -> list[int]:
+    def _commit(self, _: None, writes: Sequence[_Write]) -> list[int | Exception]:
+        try:
+            number = self._write(writes)
+        except InputError:
+            raise
+        except Exception as error:  # It may have been committed, so it must not be tried again.
+            return [error] * len(writes)
+        self._metrics.write_batches.observe(len(writes))
+        return [number] * len(writes)
+
+    def _write(self, writes: Sequence[_Write]) -> int:
         with self._index._connection.snapshots.newest() as commit:
             schema = Schema(commit.settings)
         with self._index.writer() as writer:
@@ -53,8 +63,7 @@ class Writes:
                 else:
                     writer.delete(ids)
         assert writer.change
-        self._metrics.write_batches.observe(len(writes))
-        return [writer.change.commit] * len(writes)
+        return writer.change.commit
 
 
 def _check_text(schema: Schema, documents: list[dict[str, Any]]) -> None:

@@ -5,12 +5,14 @@ const form = $("#search");
 const state = () => new URLSearchParams(location.search);
 const SIDES = ["global", "local"];
 const SLIDERS = ["k1", "b"];
-const OWN_KEYS = ["compare", "explain", "stats"]; // All others go to /search as they are.
+const OWN_KEYS = ["compare", "explain", "stats", "allow_partial"]; // Not passed on to /search.
+const RESULT_KEYS = ["k", "show", "group_by", "search_after", "profile"]; // /explain takes none.
 const TREE = [
   ["├─ idf", "idf"], ["│  ├─ N", "N"], ["│  └─ df", "df"], ["└─ tf factor", "tf_factor"],
   ["   ├─ tf", "tf"], ["   ├─ dl", "dl"], ["   ├─ avgdl", "avgdl"], ["   ├─ k1", "k1"],
   ["   └─ b", "b"],
 ];
+const FIELD_KEYS = ["weight", "tf", "dl", "avgdl", "b"]; // Under BM25F, each field has its own.
 const HEALTH_MILLISECONDS = 5000;
 let searching = new AbortController();
 
@@ -71,18 +73,27 @@ function remember(changes, method = "replaceState") {
 function explanationTable({ by_stats: byStats, shard }) {
   const sides = SIDES.map((side) => byStats[side]);
   const rows = [["score = sum of terms", ...sides.map((side) => number(side.score))]];
-  // Feedback can give the two sides different terms.
-  const names = [...new Set(sides.flatMap((side) => side.terms.map((term) => term.term)))];
-  for (const name of names) {
-    const terms = sides.map((side) => side.terms.find((term) => term.term === name));
-    const values = (key) => terms.map((term) => number(term?.[key]));
-    const [{ tf, query_count: count }, last] = [terms.find(Boolean), name === names.at(-1)];
-    const formula = tf ? `= ${count > 1 ? `${count} × ` : ""}idf × tf factor` : "(no match)";
-    rows.push([`${last ? "└─" : "├─"} ${name} ${formula}`, ...values("score")]);
-    for (const [label, key] of tf ? TREE : []) {
-      rows.push([`${last ? "  " : "│ "} ${label}`, ...values(key)]);
+  sides[0].terms.forEach((term, at, all) => {
+    const terms = sides.map((side) => side.terms[at]);
+    const values = (pick) => terms.map((each) => number(pick(each)));
+    const [twig, stem] = at === all.length - 1 ? ["└─", "  "] : ["├─", "│ "];
+    const factors = [term.share, term.query_weight].filter((factor) => factor !== 1);
+    const formula = [...factors.map((factor) => number(factor)), "idf", "tf factor"].join(" × ");
+    const label = `${twig} ${term.term} ${term.tf ? `= ${formula}` : "(no match)"}`;
+    rows.push([label, ...values((each) => each.score)]);
+    if (!term.tf) return;
+    for (const [label, key] of TREE) {
+      if (term.fields.length && FIELD_KEYS.includes(key)) continue;
+      rows.push([`${stem} ${label}`, ...values((each) => each[key])]);
     }
-  }
+    term.fields.forEach(({ field }, place) => {
+      for (const key of FIELD_KEYS) {
+        const isLast = place === term.fields.length - 1 && key === FIELD_KEYS.at(-1);
+        const label = `${stem}    ${isLast ? "└─" : "├─"} ${key} of ${field}`;
+        rows.push([label, ...values((each) => each.fields[place][key])]);
+      }
+    });
+  });
   const made = table(["", "global", `shard ${shard}`], rows);
   rows.forEach(([, a, b], at) => made.tBodies[0].rows[at].classList.toggle("differs", a !== b));
   return made;
@@ -97,7 +108,7 @@ async function toggleExplanation(details, side, id) {
   }
   remember({ explain: key });
   if (details.querySelector(".explanation")) return;
-  const parameters = parametersWithout(...OWN_KEYS, "k", "show");
+  const parameters = parametersWithout(...OWN_KEYS, ...RESULT_KEYS);
   const box = details.appendChild(element("div", "explanation scroll", "Explaining…"));
   try {
     box.replaceChildren(explanationTable(await call("explain", { ...parameters, id, stats: side })));

@@ -47,6 +47,21 @@ def test_every_scoring_option_is_described_and_taken(client):
     assert client.get("/search", params={"q": "tidal", **given}).json() == usual
 
 
+def test_the_query_language_paging_and_grouping_pass_through(client, index):
+    for options in [
+        {"syntax": True, "weights": "title=3", "model": "bm25plus", "delta": 0.5},
+        {"rm3": True, "fb_docs": 2},
+        {"synonyms": "tidal, coal", "group_by": "title"},
+    ]:
+        expected = {"hits": plain(index.search("+tidal power", **options))}
+        assert client.get("/search", params={"q": "+tidal power", **options}).json() == expected
+    hits = client.get("/search?q=tidal+power").json()["hits"]
+    after = f"{hits[2]['score']},{hits[2]['id']}"
+    rest = client.get("/search", params={"q": "tidal power", "search_after": after})
+    assert ids(rest) == [hit["id"] for hit in hits[3:]]
+    assert client.get("/search?q=tidal&profile=true").json().keys() == {"hits", "profile"}
+
+
 def test_batch_explain_statistics_and_status_match_the_index(client, index):
     texts = ["tidal", "", "power"]
     expected = plain(index.search_many(texts, 2, b=0.1))
@@ -109,6 +124,11 @@ def test_errors_name_their_field(client, index):
         "/search?q=x&k1=1&b=1.4": (400, "b"),
         "/search?q=x&model=k1&k1=1": (400, "model"),
         "/search?q=x&kl=1": (400, "kl"),
+        "/search?q=(k&syntax=true&k=1": (400, "q"),
+        "/search?q=x&filter=(": (400, "filter"),
+        "/search?q=x&synonyms==>": (400, "synonyms"),
+        "/search?q=x&weights=title": (400, "weights"),
+        "/search?q=x&search_after=x": (400, "search_after"),
         "/explain?q=x&id=absent": (404, "id"),
         "/explain?q=x&id=7&stats=some": (400, "stats"),
         "/nowhere": (404, None),
@@ -162,6 +182,7 @@ def test_a_lean_index_says_what_it_lacks(build, start):
     client = start(build(DOCUMENTS, lean=True))
     assert client.get("/search?q=coal&snippets=true").json()["hits"][0]["snippets"] == {}
     assert refusal(client.get("/search?q=coal&show=title")) == (400, "show")
+    assert refusal(client.get("/search?q=coal&group_by=title")) == (400, "group_by")
     assert "--lean" in client.get("/documents/coal").json()["error"]
 
 

@@ -60,17 +60,23 @@ def half_sent(client, body):
 
 def test_searches_share_a_round_and_not_their_faults(client, index, pool, monkeypatch):
     monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)  # A lone request must still not wait.
-    queries = ["first", "tidal", "power", " ".join(f"w{n}" for n in range(5000)), "coal", "wind"]
+    queries = ["first", "tidal", "power", "(unclosed", "coal", "wind"]
     with held(index, "search_many") as calls:
-        sent = send_in_turn(client, pool, [("/search", {"q": query}) for query in queries])
+        requests = [("/search", {"q": query, "syntax": True}) for query in queries]
+        sent = send_in_turn(client, pool, requests)
     responses = [future.result() for future in sent]
     assert [list(call[0]) for call in calls[:2]] == [queries[:1], queries[1:]]
     for query, response in zip(queries, responses, strict=True):
-        if len(query) > 100:
+        if query == "(unclosed":
             assert refusal(response) == (400, "q")
         else:
             hits = response.json()["hits"]
             assert [(hit["id"], hit["score"]) for hit in hits] == ranking(index.search(query))
+
+
+def test_a_query_that_meets_a_bug_fails_alone():
+    first, second, third = gathering.isolated(lambda _, xs: [1 / x for x in xs], None, [1, 0, 2])
+    assert (first, type(second), third) == (1, ZeroDivisionError, 0.5)
 
 
 def test_concurrent_searches_keep_their_own_options(client, index, pool):

@@ -80,6 +80,10 @@ def test_documents_stay_text_on_a_narrow_screen(page, client):
     expect(page.locator("#shards table")).to_be_visible()
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.goto(f"{client.base_url}/?q=bore&explain=global:markup&weights=title=3")
+    expect(page.locator(".explanation tr", has_text="weight of title").locator("td")).to_have_text(
+        ["3", "3"]
+    )
     page.goto(f"{client.base_url}/?q=bore&model=<b>x</b>")
     expect(page.get_by_role("alert")).to_contain_text("model is '<b>x</b>'")
 

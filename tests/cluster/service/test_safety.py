@@ -66,6 +66,8 @@ def test_no_request_can_name_a_file(client, index, tmp_path):
         assert refusal(response) == (400, "documents")
     assert refusal(client.post("/search/batch", json={"queries": str(records)})) == (400, "queries")
     assert client.post("/documents/delete", json={"ids": [str(names)]}).status_code == 200
+    (rules := tmp_path / "synonyms.txt").write_text("kelp, coal\n")
+    assert not client.post("/search", json={"q": "kelp", "synonyms": str(rules)}).json().get("hits")
     assert client.get("/%2e%2e/options.py").status_code == 404
     assert len(index) == len(DOCUMENTS)
 
