@@ -126,7 +126,7 @@ def test_errors_name_their_field(client, index):
         "/search?q=x&kl=1": (400, "kl"),
         "/search?q=(k&syntax=true&k=1": (400, "q"),
         "/search?q=x&filter=(": (400, "filter"),
-        "/search?q=x&synonyms==>": (400, "synonyms"),
+        "/search?q=x&synonyms=alone": (400, "synonyms"),
         "/search?q=x&weights=title": (400, "weights"),
         "/search?q=x&search_after=x": (400, "search_after"),
         "/explain?q=x&id=absent": (404, "id"),
