@@ -63,6 +63,6 @@ def column(table: pa.Table, names: Sequence[str], kind: pa.DataType) -> pa.Array
 def _json_row(path: Any, number: int, line: str) -> Any:
     try:
         # Numbers stay text, so that a column of ids may hold both 7 and "7a".
-        return json.loads(line, parse_int=str, parse_float=str)
+        return json.loads(line, parse_int=str, parse_float=str, parse_constant=str)
     except ValueError as error:
         raise InputError(f"{path}, line {number}: not JSON: {error}") from None

@@ -1,8 +1,6 @@
 """On which virtual shard does each document lie?"""
 
-import csv
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +13,18 @@ from ...shard.kernels.interner import Interner
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
 from ..api.progress import Reporter
+from ..evaluation.columns import Columns
 from ..formats.names import ID_NAMES, field_key
-from ..formats.paths import read_lines
 from .corpus import Corpus
 from .options import Choice, SkewOptions
 from .topics import cluster_topics
+
+_ASSIGNMENTS = Columns(
+    names=[ID_NAMES, ("shard", "shard_id", "cluster", "group")],
+    places=(0, -1),
+    widths=(2,),
+    example="an id and a shard on every line",
+)
 
 
 class Layout(NamedTuple):
@@ -112,24 +117,11 @@ def _equal_runs(keys: Array, shards: int) -> Array:
 def read_assignments(path: Path, ids: Strings) -> Array:
     """Lines of a document's id and its shard's name. Ids that the index lacks are ignored."""
     names: dict[str, str] = {}
-    lines = read_lines(path.expanduser())
-    first = next(lines, "")
-    tabs = "\t" in first
-    rows = csv.reader(
-        chain([first], lines),
-        delimiter="\t" if tabs else ",",
-        quoting=csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL,
-    )
-    try:
-        for row in filter(any, rows):
-            if len(row) != 2 or not row[1].strip():
-                raise csv.Error(f"expected an id, a tab or comma, and a shard; found {row!r:.80}")
-            if rows.line_num == 1 and field_key(row[0]) in ID_NAMES:
-                continue
-            if names.setdefault(row[0], row[1].strip()) != row[1].strip():
-                raise csv.Error(f"the document {row[0]!r} is on two shards")
-    except csv.Error as error:
-        raise InputError(f"{path}, line {rows.line_num}: {error}") from None
+    for where, (doc, name) in _ASSIGNMENTS.read(path):
+        if not doc or not name:
+            raise InputError(f"{where}: the {'shard' if doc else 'id'} is empty")
+        if names.setdefault(doc, name) != name:
+            raise InputError(f"{where}: the document {doc!r} is on two shards")
     numbers, owners = ids.find(Strings.of(list(names))), np.full(ids.size, -1)
     used = [
         name for name, number in zip(names.values(), numbers.tolist(), strict=True) if number >= 0

@@ -116,6 +116,8 @@ def test_every_form_of_run_gives_the_same(tmp_path):
         "1\t0\ta\t1\n1 0\tb 0\n\n2\t0\tc\t2\n3\t0\td\t1\n3\t0\td\t1\n",
         "\ufeffquery-id\tcorpus-id\tscore\r\n1\ta\t1\r\n1\tb\t0\r\n2\tc\t2\r\n3\td\t1\r\n\t\t\r\n",
         'qid,docno,label\n"1","a","1"\n1,b,0.0\n2,c,2\n3,d,1\n',
+        "1 0\ta\t1\n1 0\tb\t0\n2 0\tc\t2\n3 0\td\t1E+00\n",
+        "qid,docid,rel,who,note\n1,a,1,x,sure\n1,b,0,,\n2,c,2,x,\n3,d,1,,so so\n",
         "Score;Query ID;Doc ID\n1;1;a\n0;1;b\n2;2;c\n1;3;d\n",
     ],
 )

@@ -170,7 +170,12 @@ def test_more_shards_than_documents(build):
 
 
 @pytest.mark.parametrize(
-    "header, line", [("", "{id}\t{kind}\n"), ("Doc ID,shard\n", '"{id}",{kind}\r\n')]
+    "header, line",
+    [
+        ("", "{id}\t{kind}\n"),
+        ("id;shard;note\n", " {id} ;{kind};\n"),
+        ("Doc ID,shard\n", '"{id}",{kind}\r\n'),
+    ],
 )
 def test_a_file_of_assignments(build, tmp_path, header, line):
     path, index = tmp_path / "shards.txt", build(DOCUMENTS)
