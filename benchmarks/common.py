@@ -1,12 +1,19 @@
 """What do all benchmarks share? The corpus, the query sets, timing and printing."""
 
 import argparse
+import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+
+import psutil
+
+from shardrank.cluster import Index
 
 HERE = Path(__file__).parent
 SHARED = Path(os.environ.get("SHARDRANK_SHARED", HERE.parents[1] / "shared"))
@@ -76,3 +83,43 @@ def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[obje
     print(f"\n{title}\n")
     for row in [headers, ["---"] * len(headers), *rows]:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def print_rows(title: str, rows: dict[str, str]) -> None:
+    print_table(title, ["", "measured"], rows.items())
+
+
+def speeds_in_turn(
+    count: int, actions: dict[str, Callable[[], object]], rounds: int = 3
+) -> dict[str, float]:
+    """Queries a second for each action: warm, best of several rounds, with the actions interleaved."""
+    times = [{name: seconds(action) for name, action in actions.items()} for _ in range(rounds + 1)]
+    return {name: count / min(taken[name] for taken in times[1:]) for name in actions}
+
+
+def fresh_index(folder: Path, corpus: object, **options: object) -> Index:
+    shutil.rmtree(folder, ignore_errors=True)
+    return Index.build(folder, corpus, **{"shards": CORES, "quiet": True, **options})
+
+
+def warm_ray(work: Path) -> Index:
+    """Keeps Ray up while it is open, with workers that have loaded the kernels."""
+    return fresh_index(work / "warm", (f"word {n} " * 100 for n in range(20_000)))
+
+
+def run_watched(*arguments: object) -> tuple[float, float]:
+    """A command's seconds, and the peak of all its processes' memory in MB, mapped files aside."""
+    start, peak = time.perf_counter(), 0
+    command = psutil.Popen(
+        [sys.executable, "-m", "shardrank.cluster", *map(str, arguments), "--quiet"]
+    )
+    with ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(lambda: (command.wait(), time.perf_counter()))
+        while not wait([ended], timeout=0.2).done:
+            with contextlib.suppress(psutil.Error):
+                family = (process.memory_info() for process in [command, *command.children(True)])
+                peak = max(peak, sum(memory.rss - memory.shared for memory in family))
+    code, end = ended.result()
+    if code:
+        sys.exit(f"shardrank {arguments[0]} failed")
+    return end - start, peak / 1e6

@@ -12,11 +12,14 @@ from common import (
     HERE,
     arguments,
     best_of_three,
+    fresh_index,
     megabytes,
     prepare,
     print_table,
     read_queries,
+    run_watched,
     seconds,
+    warm_ray,
 )
 
 from shardrank.cluster import Index
@@ -91,34 +94,16 @@ class Peer:
         ]
 
 
-def build_times(folder: Path, corpus: Path, repeats: int) -> tuple[float, list[float]]:
-    """The whole command, and then builds with Ray already up."""
-    shutil.rmtree(folder, ignore_errors=True)
-    command = [
-        sys.executable,
-        "-m",
-        "shardrank.cluster",
-        "index",
-        folder,
-        corpus,
-        "--lean",
-        f"--shards={CORES}",
-        "--quiet",
-    ]
-    with Index.build(
-        folder.with_suffix(".tiny"), ["compile"], runtime="threads", overwrite=True, quiet=True
-    ):
-        whole = seconds(subprocess.run, command, check=True)
-    times = []
-    with Index.build(folder.with_suffix(".tiny"), ["keeps Ray up"], overwrite=True, quiet=True):
-        for _ in range(repeats):
-            shutil.rmtree(folder)
-            times.append(
-                seconds(
-                    lambda: Index.build(folder, corpus, shards=CORES, lean=True, quiet=True).close()
-                )
-            )
-    return whole, times
+def build_times(folder: Path, corpus: Path, repeats: int) -> tuple[float, float, list[float]]:
+    """The whole command with its peak memory, and then builds with Ray already up."""
+    fresh_index(folder, ["compiles the kernels"], runtime="threads").close()
+    shutil.rmtree(folder)
+    whole, peak = run_watched("index", folder, corpus, "--lean", f"--shards={CORES}")
+    with warm_ray(folder.parent):
+        times = [
+            seconds(lambda: fresh_index(folder, corpus, lean=True).close()) for _ in range(repeats)
+        ]
+    return whole, peak, times
 
 
 def private_megabytes(index: Index) -> float:
@@ -141,7 +126,7 @@ def main() -> None:
     peers = [Peer(name, args.work, corpus) for name in PEERS if name in args.peers]
     folder = args.work / f"{corpus.stem}-shardrank"
 
-    whole, times = build_times(folder, corpus, 3 if args.times == 1 else 1)
+    whole, peak, times = build_times(folder, corpus, 3 if args.times == 1 else 1)
     ours, size = min(times), megabytes(folder)
     rows = [["shardrank, Ray already up", f"{ours:.2f}", "", f"{size:.0f}", ""]]
     rows += [
@@ -160,6 +145,8 @@ def main() -> None:
             ]
         )
     print_table("Indexing", ["", "seconds", "shardrank's speed", "MB", "shardrank's size"], rows)
+
+    print(f"\nPeak memory of shardrank's whole command, all processes: {peak:,.0f} MB.")
 
     with Index.open(folder, quiet=True) as index:
         opening, rows = seconds(index.search, "warm"), []

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,6 +13,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import config
+from numba.core.compiler_lock import global_compiler_lock
 
 from ..errors import ShardrankError
 
@@ -68,9 +69,29 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL and is cached on disk."""
     callers_folder, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(cache_folder())
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        dispatcher: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         _numba_config.CACHE_DIR = callers_folder
+    dispatcher.compile = partial(_compile_once, function, dispatcher.compile)
+    return dispatcher
+
+
+@cache
+def _machine_lock() -> Any:
+    from filelock import FileLock
+
+    return FileLock(cache_folder() / "lock")
+
+
+def _compile_once(function: Callable[..., Any], compile: Any, signature: Any) -> Any:
+    """numba's cache takes no lock. With one, the first process compiles and the others load."""
+    done = cache_folder() / f"{function.__module__}.{function.__name__}.done"
+    if done.exists():
+        return compile(signature)
+    with global_compiler_lock, _machine_lock():
+        compiled = compile(signature)
+        done.touch()
+    return compiled
 
 
 def step(function: Function) -> Function:

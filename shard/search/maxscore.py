@@ -94,7 +94,8 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
     # Every match is estimated at a point or more.
     threshold = max(1, signed(min(assured, _MOST_POINTS)) - 1) if query.prune else signed(1)
 
-    bucket, above, pending, held, cutoff = threshold >> HISTOGRAM_SHIFT, 0, 0, 0, NO_KEY
+    bucket, cutoff = threshold >> HISTOGRAM_SHIFT, signed(NO_KEY)
+    above = pending = held = signed(0)
     for index in range(len(space.histogram) if tight else 0):
         space.histogram[index] = 0
     windows = len(lists.window_starts) - 1 if len(cursors) else 0
@@ -111,18 +112,12 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
                 bucket, above = _raise_bucket(space.histogram, fresh, bucket, above, query.k)
                 threshold = max(threshold, (bucket << HISTOGRAM_SHIFT) - slack)
         # A crowd at the threshold means ties, which only exact scores and ids can settle.
-        if (
-            tight
-            and number < windows - 1
-            and (held or above < 4 * query.k + 64)
-            and pending < 16 * query.k + 1024
-        ):
+        is_crowded = (not held and above >= 4 * query.k + 64) or pending >= 16 * query.k + 1024
+        if tight and not is_crowded and number < windows - 1:
             continue
         pending = _drop_below(threshold, pending, space)
-        held, pending = (
-            add_leaders(lists, query, space.candidates[:pending], held, cutoff, space),
-            0,
-        )
+        held = add_leaders(lists, query, space.candidates[:pending], held, cutoff, space)
+        pending = signed(0)
         if (
             query.prune
             and number < windows - 1

@@ -1,6 +1,7 @@
 """What does a segment get built from? Analysed documents, from text or from older segments."""
 
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Documents:
         """The memory that each document takes while its segment is written."""
         tokens = self.counts.sum(axis=1, dtype=np.int64)
         texts = [self.records, self.routes, *self.columns.values()]
-        stored = np.sum(
+        stored: Any = np.sum(
             [text.lengths for text in texts if text is not None], axis=0, dtype=np.int64
         )
         return memory_costs(self.ids, tokens, self.positions is not None, stored)

@@ -57,15 +57,35 @@ def ids(hits):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("+dog -war", "14"), ("fox AND dog", "1"), ("fox AND dog OR war", "13"), ("war OR fox AND dog", "13"),
-        ("dog AND NOT (war OR york)", "1"), ("dog AND (NOT war)", "14"), ("-dog", ""), ("+unseen dog", ""),
-        ("title:lazy", "2"), ("TITLE:(fox war)", "1"), ('"red fox"', "1"), ('"fox jumps"', ""),
-        ('"over the lazy"', "1"), ('"over lazy"', ""), ('"over lazy"~1', "1"), ('"lazy over"~9', ""),
-        ('"dog in war"', "3"), ("(fox dog lazy war)~3", "1"), ("+wi-fi", "2"), ("wi-fi", "24"),
-        ("dog fox -wi-fi", "134"), ("+the war", "3"), (r"title\:lazy \(war", "3"), ("war - york", "34"),
-        ("war: http://york", "34"), ("", ""), ("() war", "3"),
+        ("+dog -war", "14"),
+        ("fox AND dog", "1"),
+        ("fox AND dog OR war", "13"),
+        ("war OR fox AND dog", "13"),
+        ("dog AND NOT (war OR york)", "1"),
+        ("dog AND (NOT war)", "14"),
+        ("-dog", ""),
+        ("+unseen dog", ""),
+        ("title:lazy", "2"),
+        ("TITLE:(fox war)", "1"),
+        ('"red fox"', "1"),
+        ('"fox jumps"', ""),
+        ('"over the lazy"', "1"),
+        ('"over lazy"', ""),
+        ('"over lazy"~1', "1"),
+        ('"lazy over"~9', ""),
+        ('"dog in war"', "3"),
+        ("(fox dog lazy war)~3", "1"),
+        ("+wi-fi", "2"),
+        ("wi-fi", "24"),
+        ("dog fox -wi-fi", "134"),
+        ("+the war", "3"),
+        (r"title\:lazy \(war", "3"),
+        ("war - york", "34"),
+        ("war: http://york", "34"),
+        ("", ""),
+        ("() war", "3"),
     ],
-)  # fmt: skip
+)
 def test_what_a_query_matches(query, expected, index):
     assert ids(index.search(query, syntax=True)) == expected
 
@@ -85,11 +105,17 @@ def test_text_and_objects_mean_the_same(index):
 @pytest.mark.parametrize(
     ("query", "column", "cause"),
     [
-        ("a (b", 3, "not closed"), ("a b)", 4, "closes nothing"), ('a "b', 3, "quote is not closed"),
-        ("a AND", 6, "missing"), ("OR a", 1, "missing"), ("a^x", 3, "takes a number"), ("a~2", 2, "no fuzzy"),
-        ("a titel:b", 3, "not one of the fields"), ("(" * 99, 13, "nest deeper"),
+        ("a (b", 3, "not closed"),
+        ("a b)", 4, "closes nothing"),
+        ('a "b', 3, "quote is not closed"),
+        ("a AND", 6, "missing"),
+        ("OR a", 1, "missing"),
+        ("a^x", 3, "takes a number"),
+        ("a~2", 2, "no fuzzy"),
+        ("a titel:b", 3, "not one of the fields"),
+        ("(" * 99, 13, "nest deeper"),
     ],
-)  # fmt: skip
+)
 def test_a_syntax_error_points_at_its_column(query, column, cause, index):
     with pytest.raises(InputError, match=f"column {column}: .*{cause}"):
         index.search(query, syntax=True)
@@ -125,13 +151,28 @@ def test_the_parser_survives_noise(index):
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
-        ("year:2020", "2"), ("year:2020.0", "2"), ("year:-3", "4"), ("year:[2020 TO *]", "23"), ("year:{2019 TO 2021.5}", "2"),
-        ("year:<=2019", "14"), ("year:(2019 OR 2020)", "12"), ("tags:(a, 7)", "14"), ('tags:"b c"', "12"), ("tags:007", "3"),
-        ("tags:[a TO b]", "1"), ("NOT tags:a", "234"), ("tags:7 OR -year:>2019", "14"), ("year:>0 -tags:a", "23"),
-        ("day:*", "123"), ("day:2020-01", "1"), ("day:2020-02-01", "23"), ("day:[2020 TO 2020]", "123"),
-        ("day:>2020-01-31", "23"), ("day:<2020-02-01T04:30:00Z AND year:2020", "2"),
+        ("year:2020", "2"),
+        ("year:2020.0", "2"),
+        ("year:-3", "4"),
+        ("year:[2020 TO *]", "23"),
+        ("year:{2019 TO 2021.5}", "2"),
+        ("year:<=2019", "14"),
+        ("year:(2019 OR 2020)", "12"),
+        ("tags:(a, 7)", "14"),
+        ('tags:"b c"', "12"),
+        ("tags:007", "3"),
+        ("tags:[a TO b]", "1"),
+        ("NOT tags:a", "234"),
+        ("tags:7 OR -year:>2019", "14"),
+        ("year:>0 -tags:a", "23"),
+        ("day:*", "123"),
+        ("day:2020-01", "1"),
+        ("day:2020-02-01", "23"),
+        ("day:[2020 TO 2020]", "123"),
+        ("day:>2020-01-31", "23"),
+        ("day:<2020-02-01T04:30:00Z AND year:2020", "2"),
     ],
-)  # fmt: skip
+)
 def test_what_a_filter_keeps(expression, expected, index):
     assert ids(index.search("dog fox", filter=expression)) == expected
 
@@ -153,12 +194,20 @@ def test_a_filter_keeps_the_same_hits_however_selective_it_is(build):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"filter": "title:red"}, "--filter-fields"), ({"filter": "red"}, "names its field"), ({"weights": "body=2"}, "not one of"),
-        ({"weights": "title"}, "FIELD=NUMBER"), ({"b": 1.4}, "b is 1.4; use 0"), ({"k1": math.nan}, "k1 is nan"), ({"k": 0}, "k is 0"),
-        ({"delta": 1}, "bm25plus"), ({"model": "impact"}, "--vectors"), ({"synonyms": "rules.txt"}, "no synonym rule"),
-        ({"stat": "local"}, "did you mean stats"), ({"algorithm": "bmw", "filter": "year:1"}, "plain OR"),
+        ({"filter": "title:red"}, "--filter-fields"),
+        ({"filter": "red"}, "names its field"),
+        ({"weights": "body=2"}, "not one of"),
+        ({"weights": "title"}, "FIELD=NUMBER"),
+        ({"b": 1.4}, "b is 1.4; use 0"),
+        ({"k1": math.nan}, "k1 is nan"),
+        ({"k": 0}, "k is 0"),
+        ({"delta": 1}, "bm25plus"),
+        ({"model": "impact"}, "--vectors"),
+        ({"synonyms": "rules.txt"}, "no synonym rule"),
+        ({"stat": "local"}, "did you mean stats"),
+        ({"algorithm": "bmw", "filter": "year:1"}, "plain OR"),
     ],
-)  # fmt: skip
+)
 def test_a_wrong_option_is_named(options, message, index):
     with pytest.raises(InputError, match=message):
         index.search("dog", **options)
