@@ -37,7 +37,7 @@ class Index:
     """A sharded BM25 index. Make one with `build` or `open`; it is safe to share between threads.
 
     Every call sees the newest commit at the moment it starts. Keywords named `options` are those
-    of the matching command, with underscores: see docs/reference.md.
+    of the matching command, with underscores: see its --help.
     """
 
     def __init__(self, connection: Connection) -> None:
