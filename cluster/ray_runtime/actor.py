@@ -20,5 +20,5 @@ class ShardActor:
 
     # In a group of its own, so that a long batch is not taken for a dead shard.
     @ray.method(concurrency_group="ping")
-    def ping(self) -> tuple[str, str, int]:
-        return ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address(), os.getpid()
+    def ping(self) -> int:
+        return os.getpid()

@@ -8,7 +8,8 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ...shard.errors import ShardLostError
 from .replica import Message, Replica
 from .replicas import Replicas
-from .tasks import first_line, own_error
+from .session import first_line
+from .tasks import own_error
 
 _REPLACEMENTS = 3
 

@@ -79,8 +79,12 @@ class NodeChecks:
             for node in (node for node in nodes if node.id not in self._passed):
                 if node.id not in self._asked:
                     self._asked[node.id] = run_on(node, self._index_check())
-                if _outcome(self._asked[node.id]) == (True, None):
-                    self._passed.add(node.id)
+                if ray.wait([self._asked[node.id]], timeout=0)[0]:
+                    answered, problem = _outcome(self._asked[node.id])
+                    if not answered:  # Ray may not have known the node yet.
+                        del self._asked[node.id]
+                    elif not problem:
+                        self._passed.add(node.id)
         return [node for node in nodes if node.id in self._passed]
 
     def _index_check(self) -> Callable[[], str | None]:

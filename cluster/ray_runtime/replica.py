@@ -47,8 +47,8 @@ class Replica:
     @staticmethod
     def start(storage: Storage, node: Node, threads: int, warm_up: Iterable[Message]) -> "Replica":
         name = secrets.token_hex(16)
-        # Soft, so that Ray moves it if the node has just died.
-        placement = NodeAffinitySchedulingStrategy(node.id, soft=True)
+        # Not soft, or Ray would put it anywhere, the head included, while a node is new to it.
+        placement = NodeAffinitySchedulingStrategy(node.id, soft=False)
         actor = _Actor.options(
             name=name, namespace=_NAMESPACE, scheduling_strategy=placement, max_concurrency=threads
         ).remote(storage)
@@ -87,8 +87,7 @@ class Replica:
             if self._ping is not None and not self.is_lost:
                 # A long gap between polls means that we were paused, and says nothing of the actor.
                 self._silence += min(now - before, _LONGEST_STEP)
-                node_id, node_name, self.pid = ray.get(self._ping, timeout=0)
-                self.node = self.node._replace(id=node_id, name=node_name)
+                self.pid = ray.get(self._ping, timeout=0)
                 self._ping, self._silence, self.pongs = None, 0.0, self.pongs + 1
             if self._ping is None and ask_again:
                 self._ping = self.actor.ping.remote()

@@ -80,6 +80,10 @@ class Replicas:
         with self._lock:
             replica.poll()
 
+    def repair(self, shard: int) -> None:
+        with self._lock:
+            self._repair(shard)
+
     def tend(self) -> None:
         """Find and rebuild lost copies, whether or not calls come, and part those on one node."""
         nodes = working_nodes()

@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import RayError
 
 from ...coordinator.runtime import Capacity, ReplicaStatus, Result, Task
-from ...shard.errors import ShardrankError
+from ...shard.errors import ShardLostError, ShardrankError
 from ...shard.requests import Request, Segments, encode
 from ...shard.storage import Storage
 from .calls import Call
@@ -52,6 +52,7 @@ class RayRuntime:
         return max(self._copies, -(-self.capacity().cores // shards)) + 1
 
     def submit(self, task: Task[Result], cores: int) -> Future[Result]:
+        self._check_open()
         spread = self._capacity is not None and self._capacity[1].nodes > 1
         return self._tasks.submit(task, cores, spread)
 
@@ -62,6 +63,7 @@ class RayRuntime:
         self._checks.require(check)
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
+        self._check_open()
         self._replicas.cover(len(shards))
         encoded = {id(request): request for request in requests.values()}
         encoded = {key: encode(request) for key, request in encoded.items()}
@@ -75,8 +77,7 @@ class RayRuntime:
                 replies = ray.get(_replies(calls), timeout=_POLL_SECONDS)
                 answers = dict(zip(requests, replies, strict=True))
             while waiting := [call for call in calls if call.shard not in answers]:
-                if self._closing.is_set():
-                    raise ShardrankError("this Index was closed during the call")
+                self._check_open()
                 for call in waiting:
                     call.attend(answers)
                 if replies := _replies([call for call in waiting if call.shard not in answers]):
@@ -90,6 +91,7 @@ class RayRuntime:
 
     def status(self, shards: int) -> list[ReplicaStatus]:
         """Pings every copy, and waits for those that are starting."""
+        self._check_open()
         self._replicas.cover(shards)
         groups = self._replicas.by_shard[:shards]
         asked = [(shard, r, r.pongs) for shard, group in enumerate(groups) for r in group.copy()]
@@ -98,6 +100,9 @@ class RayRuntime:
             for replica in waiting:
                 self._replicas.poll(replica)
             time.sleep(0.005)
+        for shard in {shard for shard, replica, _ in asked if replica.is_lost}:
+            with contextlib.suppress(ShardLostError):
+                self._replicas.repair(shard)
         return [ReplicaStatus(shard, r.node.label, r.pid, _health(r)) for shard, r, _ in asked]
 
     def lend(self, shards: int) -> Loans:
@@ -108,11 +113,16 @@ class RayRuntime:
         self._closing.set()
         try:
             if threading.current_thread() is not self._keeper:
-                self._keeper.join()
+                self._keeper.join(timeout=10)  # It may be waiting for a head that is gone.
             if ray.is_initialized():
                 self._replicas.end_all()
         finally:
             release_ray()
+
+    def _check_open(self) -> None:
+        """Any call to a Ray that has stopped would start a new one, which is not private."""
+        if self._closing.is_set() or not ray.is_initialized():
+            raise ShardrankError("this Index was closed, or its Ray shut down; open it again")
 
     def _keep(self) -> None:
         while not self._closing.wait(_TEND_SECONDS) and ray.is_initialized():

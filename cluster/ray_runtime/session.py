@@ -79,6 +79,10 @@ def working_nodes() -> list[Node]:
     return nodes
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def _knock(address: str) -> None:
     """Ray would try a wrong address for minutes."""
     host, _, port = address.rpartition(":")
@@ -105,6 +109,8 @@ def _connect(address: str | None, say: Callable[[str], None]) -> OwnRay:
             f"the Ray cluster at {address} wants its token; set RAY_AUTH_TOKEN_PATH to the token file"
         ) from None
     except ConnectionError as error:
-        raise InputError(
-            f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}"
-        ) from None
+        raise InputError(f"no Ray cluster answers at {address}: {first_line(error)}") from None
+    except Exception as error:  # Ray raises plain ones, as when a busy machine starts too slowly.
+        raise ShardrankError(
+            f"Ray did not start: {first_line(error)} (--runtime threads needs no Ray)"
+        ) from error

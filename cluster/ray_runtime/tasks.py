@@ -13,7 +13,7 @@ from ray.exceptions import RayTaskError
 from ...coordinator.runtime import Result, Task
 from ...shard.errors import ShardrankError
 from ...shard.warmup import ensure_compiled
-from .session import live_nodes
+from .session import first_line, live_nodes
 
 NO_NODE_SECONDS = 60.0  # Time for a lost node to be replaced.
 
@@ -32,10 +32,6 @@ def own_error(error: BaseException) -> BaseException:
     if isinstance(error, RayTaskError):
         return error.cause if isinstance(error.cause, ShardrankError | OSError) else error
     return ShardrankError(f"a task was lost, also when tried again: {first_line(error)}")
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 class Tasks:

@@ -20,6 +20,10 @@ def write_corpus(path, count):
     return path
 
 
+def comparable(hits):
+    return [(hit.id, hit.score, hit.fields) for hit in hits]
+
+
 def answers(index):
     found = index.search_many(QUERIES, k=20)
-    return len(index), [[(hit.id, hit.score, hit.fields) for hit in hits] for hits in found]
+    return len(index), list(map(comparable, found))
