@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from .api.writer import Writer
     from .cli.demonstration import demo
     from .evaluation.evaluate import evaluate
+    from .evaluation.tune import Tuning, tune
+    from .service.server import Service, serve
+    from .skew_lab.results import SkewStudy
+    from .skew_lab.study import skew
 
 # Imported on first use, so that `shardrank --help` loads neither numba nor Arrow.
 _EXPORTS = {
@@ -33,6 +37,10 @@ _EXPORTS = {
     ".api.writer": "Writer",
     ".cli.demonstration": "demo",
     ".evaluation.evaluate": "evaluate",
+    ".evaluation.tune": "Tuning tune",
+    ".service.server": "Service serve",
+    ".skew_lab.results": "SkewStudy",
+    ".skew_lab.study": "skew",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,8 +14,8 @@ class Profile:
     """Chunks of a batch overlap, so its seconds can add up to more than the time it took."""
 
     def __init__(self) -> None:
-        self._phases = defaultdict[str, float](float)
-        self._shards = defaultdict[int, Counter[str]](Counter)
+        self._phases: dict[str, float] = defaultdict(float)
+        self._shards: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(int))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -26,7 +26,8 @@ class Profile:
 
     def add_shard(self, shard: int, **amounts: Any) -> None:
         with _LOCK:
-            self._shards[shard].update(amounts)
+            for name, amount in amounts.items():
+                self._shards[shard][name] += amount
 
     def summary(self) -> dict[str, Any]:
         with _LOCK:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,18 @@ class SingleOptions:
 
 def split_scoring(options: Mapping[str, Any], *kinds: type) -> list[Any]:
     """As split_options, with a Scoring first. Takes Python's forms of the options that are text."""
+    if set(map(type, options.values())) <= {str, int, float, bool, type(None)}:
+        return _split_plain(kinds, **options)
+    return _split(options, kinds)
+
+
+# Checking options takes as long as a short search does. Typed, because True is not the count 1.
+@lru_cache(maxsize=32, typed=True)
+def _split_plain(kinds: tuple[type, ...], /, **options: Any) -> list[Any]:
+    return _split(options, kinds)
+
+
+def _split(options: Mapping[str, Any], kinds: tuple[type, ...]) -> list[Any]:
     given = dict(options)
     for name in "weights", "field_b":
         if isinstance(value := given.get(name), Mapping):

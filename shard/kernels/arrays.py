@@ -23,7 +23,7 @@ def joined(parts: Sequence[Array]) -> Array:
 def offsets_of(sizes: Array) -> Array:
     """Where each run starts when they are laid end to end, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .intrinsics import prefetch
-from .jit import Array, kernel, signed, unsigned
-from .strings import SEED, Strings, compare
+from .jit import Array, kernel, signed, step, unsigned
+from .strings import SEED, Strings, compare, hash_into
 
 _AHEAD = 16
 
@@ -13,20 +13,25 @@ class Finder:
     def __init__(self, strings: Strings) -> None:
         self._strings = strings
         self._table = np.full(1 << (3 * strings.size // 2).bit_length(), -1, np.int32)
-        _fill(self._table, self._homes(strings))
+        _fill(self._table, SEED, strings, np.empty(strings.size, np.int64))
 
     def find(self, wanted: Strings) -> Array:
         """-1 for a string that is absent."""
-        places = self._homes(wanted)
-        _probe(self._table, self._strings, wanted, places)
+        places = np.empty(wanted.size, np.int64)
+        _probe(self._table, SEED, self._strings, wanted, places)
         return places
 
-    def _homes(self, strings: Strings) -> Array:
-        return strings.hashes(SEED).view(np.int64) & (len(self._table) - 1)
+
+@step
+def _find_homes(table: Array, seed: int, strings: Strings, homes: Array) -> None:
+    hash_into(strings, seed, homes.view(np.uint64))
+    for index in range(len(homes)):
+        homes[index] &= len(table) - 1
 
 
 @kernel
-def _fill(table: Array, homes: Array) -> None:
+def _fill(table: Array, seed: int, strings: Strings, homes: Array) -> None:
+    _find_homes(table, seed, strings, homes)
     for index in range(len(homes)):
         prefetch(table, homes[min(index + _AHEAD, len(homes) - 1)])
         slot = homes[index]
@@ -36,8 +41,9 @@ def _fill(table: Array, homes: Array) -> None:
 
 
 @kernel
-def _probe(table: Array, strings: Strings, wanted: Strings, places: Array) -> None:
-    """Replaces each home slot by the answer. The three loads of a lookup are started in turn."""
+def _probe(table: Array, seed: int, strings: Strings, wanted: Strings, places: Array) -> None:
+    """The three loads of a lookup are started in turn, some way ahead."""
+    _find_homes(table, seed, wanted, places)
     last = len(places) - 1
     for index in range(len(places)):
         prefetch(table, places[min(index + _AHEAD, last)])

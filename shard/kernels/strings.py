@@ -2,13 +2,14 @@
 
 import secrets
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .arrays import joined, offsets_of, pooled, sizes_of
+from .arrays import joined, pooled, sizes_of
 from .intrinsics import load_word, prefetch, store_word, swap_bytes
 from .jit import Array, kernel, signed, step, unsigned
 
@@ -29,8 +30,8 @@ class Strings(NamedTuple):
             encoded = [text.encode() if isinstance(text, str) else text for text in texts]
         except UnicodeEncodeError as error:
             raise InputError(f"{error.object[:80]!a} is not valid Unicode text") from None
-        sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return Strings(offsets_of(sizes), np.frombuffer(bytearray().join(encoded), np.uint8))
+        offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int64, len(encoded) + 1)
+        return Strings(offsets, np.frombuffer(bytearray().join(encoded), np.uint8))
 
     @staticmethod
     def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Strings":
@@ -51,11 +52,10 @@ class Strings(NamedTuple):
     def concat(parts: Sequence["Strings"]) -> "Strings":
         if not parts:
             return Strings.of([])
-        offsets = pooled(sum(part.size for part in parts) + 1, np.int64)
-        offsets[0] = filled = 0
+        offsets, filled, base = pooled(sum(part.size for part in parts) + 1, np.int64), 0, 0
         for part in parts:
-            np.add(part.offsets, offsets[filled], out=offsets[filled : filled + part.size + 1])
-            filled += part.size
+            np.add(part.offsets, base, out=offsets[filled : filled + len(part.offsets)])
+            filled, base = filled + len(part.offsets) - 1, base + len(part.data)
         return Strings(offsets, joined([part.data for part in parts]))
 
     @property
@@ -114,10 +114,10 @@ class Strings(NamedTuple):
         _find(self, wanted, places)
         return places
 
-    def hashes(self, seed: int = 0) -> Array:
+    def hashes(self) -> Array:
         """64-bit FNV-1a, then the finaliser of MurmurHash3. Routing depends on it: it is fixed."""
         hashes = np.empty(self.size, np.uint64)
-        _hash(self, seed, hashes)
+        hash_into(self, 0, hashes)
         return hashes
 
 
@@ -210,7 +210,7 @@ def _find(ordered: Strings, wanted: Strings, places: Array) -> None:
 
 
 @kernel
-def _hash(strings: Strings, seed: int, hashes: Array) -> None:
+def hash_into(strings: Strings, seed: int, hashes: Array) -> None:
     shift = unsigned(33)
     for index in range(len(hashes)):
         value = unsigned(0xCBF29CE484222325) ^ unsigned(seed)

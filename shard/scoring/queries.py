@@ -1,5 +1,6 @@
 """In what form does a batch of queries travel to the shards?"""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,11 @@ class Queries(NamedTuple):
     def parse(texts: Strings, analyzer: Analyzer) -> "Queries":
         """Plain text, with a clause for each distinct term."""
         check_query_bytes(texts)
+        if texts.size == 1:  # Setting up a Tokenizer would take longer than the search.
+            counted = Counter(analyzer.terms(texts.data.tobytes().decode()))
+            check_query_terms(size := len(counted))
+            counts = np.fromiter(counted.values(), np.int64, size)
+            return Queries(Strings.of(list(counted)), np.array([0, size]), np.arange(size), counts)
         tokenizer = Tokenizer(analyzer)
         tokens = tokenizer.tokenize(texts)
         owners = np.repeat(np.arange(texts.size), tokens.counts)
@@ -80,7 +86,7 @@ class Queries(NamedTuple):
 
     def owners(self) -> Array:
         """The query of each clause."""
-        return np.repeat(np.arange(self.size), sizes_of(self.offsets))
+        return np.arange(self.size).repeat(sizes_of(self.offsets))
 
 
 def check_query_bytes(texts: Strings) -> None:

@@ -45,10 +45,12 @@ class _Tournament(NamedTuple):
 
 def merge_hits(parts: Sequence[Hits], k: int) -> Merged:
     """The best k of all parts, for each query."""
-    bases = offsets_of(np.array([len(part.scores) for part in parts]))[:-1]
-    bounds = np.stack([part.offsets for part in parts], axis=1) + bases
+    bounds, base = np.empty((len(parts[0].offsets), len(parts)), np.int64), 0
+    for number, part in enumerate(parts):
+        np.add(part.offsets, base, out=bounds[:, number])
+        base += len(part.scores)
     left_over = bounds[1:] - bounds[:-1]
-    offsets = offsets_of(np.minimum(left_over.sum(axis=1), k))
+    offsets = offsets_of(np.minimum(np.add.reduce(left_over, axis=1), k))
     scores, ids = joined([p.scores for p in parts]), Strings.concat([p.ids for p in parts])
     size, width = offsets[-1], 1 << (len(parts) - 1).bit_length()
     merged_ids = Strings(pooled(size + 1, np.int64), pooled(len(ids.data), np.uint8))

@@ -16,6 +16,7 @@ from ..segment.postings import Postings, TermBuffer, read_counts
 from .layout import Layout
 
 _BITMAP_DENSITY = 128  # A term in one of this many docs also gets a bitmap.
+_NOT_LOADED = -2
 _POSTINGS_AT_ONCE = 1 << 20
 FRACTIONS = 256  # Counts that need not be whole are estimated in these steps, rounded up.
 
@@ -73,7 +74,7 @@ class ListStore:
     def memory(self) -> int:
         lists = self.lists
         sizes = 12 * len(lists.window_starts), 2 + 8 * (lists.one > 1), 10, lists.bitmaps.shape[1]
-        return int(self._used @ sizes)
+        return sum(map(int.__mul__, self._used.tolist(), sizes))
 
     def append(self, counted: Counted) -> Array:
         """Returns the new lists' slots."""
@@ -105,7 +106,8 @@ class ListCache:
         self._layout, self._count = layout, count
         self._store = ListStore(layout, with_values=count is not None)
         self._lock = threading.Lock()
-        self._slots = np.full(layout.segment.terms.size + 1, -1, np.int32)  # The last is "absent".
+        self._slots = np.full(layout.segment.terms.size + 1, _NOT_LOADED, np.int32)
+        self._slots[-1] = -1
 
     @property
     def memory(self) -> int:
@@ -114,7 +116,7 @@ class ListCache:
     def load(self, terms: Array) -> tuple[Lists, Array]:
         """The lists, and the slot of each of the distinct terms in them: -1 for term -1."""
         with self._lock:
-            missing = terms[(self._slots[terms] < 0) & (terms >= 0)]
+            missing = terms[self._slots[terms] == _NOT_LOADED]
             if len(missing):
                 for run in cut_by_weight(
                     self._layout.segment.doc_freqs[missing], _POSTINGS_AT_ONCE

@@ -47,7 +47,7 @@ def key_table(queries: int, width: int) -> tuple[Array, Array]:
 
 
 def hits_of(keys: Array, counts: Array, units: Array, ids: Strings) -> Hits:
-    keys[:, : counts.max(initial=0)].sort(axis=1)
+    keys[:, : max(counts.tolist(), default=0)].sort(axis=1)
     offsets = offsets_of(counts)
     rows, scores = pooled(offsets[-1], np.int64), pooled(offsets[-1], np.float64)
     _unpack(keys, offsets, units, rows, scores)

@@ -52,6 +52,11 @@ class LiveSegment:
         return self.segment.doc_freqs - self.deletes.array("deleted_doc_freqs")
 
     @cached_property
+    def _doc_freqs_or_zero(self) -> Array:
+        """Term -1, which is absent, finds the zero."""
+        return np.append(self.doc_freqs, np.uint32(0))
+
+    @cached_property
     def _totals(self) -> tuple[int, int, int]:
         lengths = self.segment.lengths[self.alive]
         return len(lengths), int(np.count_nonzero(lengths)), int(lengths.sum())
@@ -72,10 +77,7 @@ class LiveSegment:
 
     def statistics(self, terms: Array) -> Statistics:
         """For terms as `segment.dictionary` numbers them."""
-        doc_freqs = np.zeros(len(terms), np.int64)
-        present = terms >= 0
-        doc_freqs[present] = self.doc_freqs[terms[present]]
-        return Statistics(*self._totals, doc_freqs)
+        return Statistics(*self._totals, self._doc_freqs_or_zero[terms].astype(np.int64))
 
     def count_doc_freqs(self, rows: Array) -> Array:
         """In how many of the rows marked true each term occurs. Reads all postings."""
