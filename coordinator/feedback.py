@@ -74,10 +74,11 @@ def _mixed(plan: Group, expansion: dict[str, float], original_share: float) -> G
     """Feedback widens a plain query. One with conditions keeps them, and is only ranked anew."""
     if not expansion or original_share == 1:
         return plan
-    original = dataclasses.replace(plan, boost=plan.boost * original_share / (_mass(plan) or 1))
-    leaves = Counter(
-        (SHOULD, Leaf.of(term, (1 - original_share) * share)) for term, share in expansion.items()
-    )
+    original = plan._replace(boost=plan.boost * original_share / (_mass(plan) or 1))
+    leaves = {
+        (SHOULD, Leaf.of(term, (1 - original_share) * share)): 1
+        for term, share in expansion.items()
+    }
     if plan.is_plain_or:
         return Group(leaves, [(SHOULD, original)] if original_share else [])
     return Group(leaves, [(MUST, original)])

@@ -23,9 +23,11 @@ class Preparer:
         self.fields = tuple(sorted(commit.text_fields))
         self.analyzer = settings.get_analyzer()
         self.planner = Planner(self.analyzer, self.fields, scoring, learned=settings.vectors)
-        for name in scoring.field_weights() | scoring.field_bs():
-            if name not in self.fields:
-                raise InputError(f"{name} is not one of the fields ({', '.join(self.fields)})")
+        for option, given in ("weights", scoring.field_weights()), ("field_b", scoring.field_bs()):
+            for name in given.keys() - self.fields:
+                raise InputError(
+                    f"{option} has {name}, which is not one of the fields ({', '.join(self.fields)})"
+                )
         if scoring.filter:
             parse_filter(scoring.filter, settings.filter_fields)
         if scoring.model == "impact" and not settings.vectors:

@@ -7,6 +7,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from sentence_transformers import CrossEncoder, SentenceTransformer, util
 
@@ -19,8 +20,10 @@ corpus, asked = (
 )
 judged = {line.split()[0] for line in qrels.open()}
 queries = {query["_id"]: query["text"] for query in asked if query["_id"] in judged}
+queries = dict(list(queries.items())[:100])  # This, and the short texts, suit a small CPU.
 
 encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+encoder.max_seq_length = 128
 vectors = encoder.encode([f"{doc['title']} {doc['text']}" for doc in corpus])
 nearest = util.semantic_search(encoder.encode(list(queries.values())), vectors, top_k=100)
 dense = {
@@ -28,13 +31,13 @@ dense = {
     for query_id, hits in zip(queries, nearest, strict=True)
 }
 
-reranker = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2")
+reranker = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", max_length=256)
 with tempfile.TemporaryDirectory() as path, Index.build(path, corpus, runtime="threads") as index:
     bm25 = index.search_batch(queries, k=100)
     reranked = {
         query_id: {
             hit.id: hit.score
-            for hit in index.search(text, rerank=reranker.predict, rerank_depth=15)
+            for hit in index.search(text, rerank=reranker.predict, rerank_depth=10)
         }
         for query_id, text in queries.items()
     }
@@ -44,6 +47,7 @@ for name, run in {
     "Dense": dense,
     "Reciprocal rank fusion": fuse([bm25, dense]),
     "Min-max fusion": fuse([bm25, dense], method="minmax"),
-    "BM25's top 15, reranked": reranked,
+    "BM25's top 10, reranked": reranked,
 }.items():
-    print(f"{name:24} nDCG@10 {evaluate(run, qrels, 'nDCG@10')['nDCG@10']:.4f}")
+    by_query = evaluate(run, qrels, "nDCG@10", per_query=True)["per_query"]
+    print(f"{name:24} nDCG@10 {mean(by_query[query]['nDCG@10'] for query in queries):.4f}")

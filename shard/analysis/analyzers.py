@@ -62,7 +62,7 @@ class Analyzer:
     ) -> list[tuple[str, int]]:
         """Each term with its position."""
         placed, position, by_chunk = [], 0, by_chunk or self.by_chunk([text])
-        for term in (term for chunk in text.split() for term in by_chunk[chunk]):
+        for term in by_chunk.get(text) or [t for chunk in text.split() for t in by_chunk[chunk]]:
             if term.startswith(OVERLAPPING):
                 placed += [(term[1:], position)] * overlapping
                 continue

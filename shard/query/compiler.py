@@ -34,10 +34,12 @@ def compile_queries(plans: Iterable[Group], fields: Sequence[str]) -> Queries:
 
 def _flattened(group: Group) -> Group:
     """A sum of sums is one sum, which needs no program and prunes best."""
+    if not group.groups:
+        return group
     inner = [_flattened(member) for role, member in group.groups if role == SHOULD]
     if len(inner) < len(group.groups) or not all(member.is_plain_or for member in inner):
         return group
-    if not inner or not Group(group.leaves, [], group.min_should_match, group.tie).is_plain_or:
+    if not group._replace(groups=[]).is_plain_or:
         return group
     leaves = group.leaves.copy()
     for member in inner:
@@ -45,7 +47,7 @@ def _flattened(group: Group) -> Group:
             if (key := (role, leaf._replace(boost=leaf.boost * member.boost))) in leaves:
                 return group  # k3 saturates repeats within a group only.
             leaves[key] = count
-    return Group(leaves, boost=group.boost)
+    return Group(leaves, [], boost=group.boost)
 
 
 class _Compiler:
@@ -93,18 +95,18 @@ class _Compiler:
             self._steps.append((CLAUSE, leaf_role, 0, 0, 0))
         for inner_role, inner in group.groups:
             self._add_group(inner, inner_role, boost, required and inner_role == MUST)
-        musts = group.count(MUST)
+        musts = group.roles.count(MUST)
         shoulds = min(max(group.min_should_match, not musts), MUST - 1)
         self._steps.append((CLOSE, role, musts, shoulds, round(group.tie * WHOLE)))
 
     def _number(self, leaf: Leaf) -> int:
         terms = self._terms
+        if len(leaf.phrases) == len(leaf.phrases[0]) == 1 and not leaf.field:
+            return terms.setdefault(leaf.phrases[0][0][0], len(terms))
         phrases = tuple(
             tuple((terms.setdefault(term, len(terms)), position) for term, position in phrase)
             for phrase in leaf.phrases
         )
-        if len(phrases) == len(phrases[0]) == 1 and not leaf.field:
-            return phrases[0][0][0]
         check_query_terms(sum(map(len, phrases)))
         field = self._fields.index(leaf.field) if leaf.field else ANY_FIELD
         return ~self._compounds.setdefault(

@@ -31,8 +31,9 @@ class Term(msgspec.Struct, frozen=True, tag=True):
     boost: float = 1.0
 
     def __post_init__(self) -> None:
-        _check(self, "text", str)
-        _check(self, "boost", (int, float), MAX_BOOST)
+        if type(self.text) is not str or self.boost != 1:
+            _check(self, "text", str)
+            _check(self, "boost", (int, float), MAX_BOOST)
 
 
 class Phrase(msgspec.Struct, frozen=True, tag=True):
@@ -69,19 +70,16 @@ class Bool(msgspec.Struct, frozen=True, tag=True):
     boost: float = 1.0
 
     def __post_init__(self) -> None:
-        _check(self, "min_should_match", int)
-        _check(self, "boost", (int, float), MAX_BOOST)
-        for role in "must", "should", "must_not":
-            given = getattr(self, role)
-            listed = (
-                given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-            )
-            members = tuple(
-                Term(member) if isinstance(member, str) else member for member in listed
-            )
-            if not all(isinstance(member, Term | Phrase | Range | Bool) for member in members):
-                raise InputError(f"Bool's {role} holds strings, Terms, Phrases and Bools only")
-            msgspec.structs.force_setattr(self, role, members)
+        if self.min_should_match != 0 or self.boost != 1:
+            _check(self, "min_should_match", int)
+            _check(self, "boost", (int, float), MAX_BOOST)
+        for role, given in (
+            ("must", self.must),
+            ("should", self.should),
+            ("must_not", self.must_not),
+        ):
+            if type(given) is not tuple or not _NODE_TYPES.issuperset(map(type, given)):
+                msgspec.structs.force_setattr(self, role, _members(role, given))
 
 
 class Vector(msgspec.Struct, frozen=True, tag=True):
@@ -91,6 +89,15 @@ class Vector(msgspec.Struct, frozen=True, tag=True):
 
 
 Node = Term | Phrase | Range | Bool
+_NODE_TYPES = {Term, Phrase, Range, Bool}
+
+
+def _members(role: str, given: Any) -> tuple[Node, ...]:
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    members = tuple(Term(member) if isinstance(member, str) else member for member in listed)
+    if not _NODE_TYPES.issuperset(map(type, members)):
+        raise InputError(f"Bool's {role} holds strings, Terms, Phrases and Bools only")
+    return members
 
 
 def pack_query(query: Any) -> bytes:

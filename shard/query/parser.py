@@ -24,6 +24,8 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.S)
 _BOUND = r'("(?:[^"\\]|\\.)*+"|[^\s"\]}]+)'
 _RANGE = re.compile(rf"([\[{{])\s*{_BOUND}\s+TO\s+{_BOUND}\s*([\]}}])", re.S)
 _COMPARISON = re.compile(rf"([<>])(=?){_BOUND.replace(']}', ']})')}", re.S)
+# Most clauses are a word or a phrase and no more, which one match can take.
+_SIMPLE_CLAUSE = re.compile(r'\s*([+-]?)(?:(?!AND|OR|NOT)(\w++)|"([^"\\]*+)")(?=\Z|\s++(?!AND))')
 _NUMBER = re.compile(r"\d{1,12}(\.\d{1,20})?|\.\d{1,20}", re.A)
 
 Signed = tuple[str, Node]  # "+", "-" or ""
@@ -88,7 +90,13 @@ class _Parser:
 
     def _alternatives(self, field: str | None) -> Bool:
         members: list[Signed] = []
-        while (next_up := self._peek()) not in ("", ")"):
+        while True:
+            if not self._is_filter and (simple := self._take(_SIMPLE_CLAUSE)):
+                sign, word, phrase = simple.groups()
+                members.append((sign, Term(word, field) if word else Phrase(phrase, field=field)))
+                continue
+            if (next_up := self._peek()) in ("", ")"):
+                break
             if members and next_up == "OR":
                 self._take(_OPERATOR)
             members.append(self._conjunction(field))

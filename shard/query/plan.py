@@ -1,9 +1,7 @@
 """What does a query ask for, once its words are analysed and its fields are settled?"""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..analysis.analyzers import Analyzer
@@ -29,21 +27,24 @@ class Leaf(NamedTuple):
         return Leaf((((term, 0),),), boost=boost)
 
 
-@dataclass(frozen=True)
-class Group:
-    leaves: Counter[tuple[int, Leaf]] = field(default_factory=Counter)  # with their roles
-    groups: list[tuple[int, "Group"]] = field(default_factory=list)
+Leaves = dict[tuple[int, Leaf], int]  # How often each leaf occurs in each role.
+
+
+class Group(NamedTuple):
+    leaves: Leaves
+    groups: list[tuple[int, "Group"]]  # with their roles
     min_should_match: int = 0
     tie: float = 1.0  # the share of all but the best member's score
     boost: float = 1.0
 
-    def count(self, role: int) -> int:
-        return sum(r == role for r, _ in self.leaves) + sum(r == role for r, _ in self.groups)
+    @property
+    def roles(self) -> list[int]:
+        return [role for role, _ in (*self.leaves, *self.groups)]
 
     @property
     def is_plain_or(self) -> bool:
-        optional = all(role == SHOULD for role, _ in self.leaves) and not self.groups
-        return optional and self.min_should_match <= 1 and self.tie == 1
+        is_sum = not self.groups and self.min_should_match <= 1 and self.tie == 1
+        return is_sum and {role for role, _ in self.leaves} <= {SHOULD}
 
 
 class Planner:
@@ -62,7 +63,7 @@ class Planner:
 
     def plan_all(self, queries: Iterable[str | Node | Vector]) -> list[Group]:
         parsed = [self._parse(query) if isinstance(query, str) else query for query in queries]
-        self._by_chunk = self._analyzer.by_chunk(text for node in parsed for text in _texts(node))
+        self._by_chunk = self._analyzer.by_chunk(_texts(parsed))
         return list(map(self._plan, parsed))
 
     def _parse(self, text: str) -> Node | Vector:
@@ -75,74 +76,75 @@ class Planner:
             if not all(abs(weight) <= MAX_BOOST for weight in query.weights.values()):
                 raise InputError(f"a query's weights must be numbers within ±{MAX_BOOST:,.0f}")
             leaves = (Leaf.of(term, weight) for term, weight in query.weights.items() if weight)
-            return Group(Counter((SHOULD, leaf) for leaf in leaves))
+            return Group({(SHOULD, leaf): 1 for leaf in leaves}, [])
         group = self._group(query if isinstance(query, Bool) else Bool(should=(query,)), 1)
         if not self._scoring.min_should_match:
             return group
-        wanted = max(group.min_should_match, self._scoring.should_count(group.count(SHOULD)))
-        return replace(group, min_should_match=wanted)
+        wanted = max(group.min_should_match, self._scoring.should_count(group.roles.count(SHOULD)))
+        return group._replace(min_should_match=wanted)
 
     def split_fields(self, group: Group) -> Group:
         """Under `combine`, put each field's own leaves in the place of those for any field."""
         if not self._scoring.combine:
             return group
-        leaves, groups = Counter(), [(role, self.split_fields(g)) for role, g in group.groups]
-        together = Counter[tuple[int, Leaf]]()
+        leaves, groups = {}, [(role, self.split_fields(g)) for role, g in group.groups]
+        together: Leaves = {}
         for (role, leaf), count in group.leaves.items():
             if leaf.field:
                 leaves[role, leaf] = count
             elif role == SHOULD and group.min_should_match <= 1:
                 together[role, leaf] = count  # A field is then scored on all of these at once.
             else:
-                groups.append((role, self._across_fields(Counter({(SHOULD, leaf): count}))))
+                groups.append((role, self._across_fields({(SHOULD, leaf): count})))
         if together:
             groups.append((SHOULD, self._across_fields(together)))
-        return replace(group, leaves=leaves, groups=groups)
+        return group._replace(leaves=leaves, groups=groups)
 
-    def _across_fields(self, leaves: Counter[tuple[int, Leaf]]) -> Group:
+    def _across_fields(self, leaves: Leaves) -> Group:
         by_field = [
             Group(
-                Counter(
-                    {(role, leaf._replace(field=name)): n for (role, leaf), n in leaves.items()}
-                ),
+                {(role, leaf._replace(field=name)): n for (role, leaf), n in leaves.items()},
+                [],
                 boost=weight,
             )
             for name in self._fields
             if (weight := self._weights.get(name, 1.0))
         ]
         tie = self._scoring.tie_breaker if self._scoring.combine == "dismax" else 1.0
-        return Group(groups=[(SHOULD, group) for group in by_field], tie=tie)
+        return Group({}, [(SHOULD, group) for group in by_field], tie=tie)
 
     def _group(self, node: Bool, depth: int) -> Group:
         if depth > MAX_DEPTH - 4:
             raise InputError(f"the query is nested deeper than the limit of {MAX_DEPTH - 4}")
-        group = Group(min_should_match=node.min_should_match, boost=node.boost)
+        group = Group({}, [], node.min_should_match, 1.0, node.boost)
         for role, members in (MUST, node.must), (SHOULD, node.should), (MUST_NOT, node.must_not):
             for member in members:
                 if isinstance(member, Bool):
                     self._add_group(group, role, self._group(member, depth + 1))
-                elif len(leaves := list(self._leaves(member, role))) > 1 and role == MUST_NOT:
-                    group.groups.append((role, Group(Counter((MUST, leaf) for leaf in leaves))))
+                elif len(leaves := self._leaves(member, role)) > 1 and role == MUST_NOT:
+                    group.groups.append((role, Group({(MUST, leaf): 1 for leaf in leaves}, [])))
                 else:
-                    group.leaves.update((role, leaf) for leaf in leaves)
+                    for leaf in leaves:
+                        group.leaves[role, leaf] = group.leaves.get((role, leaf), 0) + 1
         if (
             not group.leaves
             and len(group.groups) == 1
             and group.groups[0][0] != MUST_NOT
             and not node.min_should_match
         ):
-            return replace(only := group.groups[0][1], boost=only.boost * group.boost)
+            only = group.groups[0][1]
+            return only._replace(boost=only.boost * group.boost)
         return group
 
     def _add_group(self, outer: Group, role: int, inner: Group) -> None:
-        if inner.count(MUST) or inner.count(SHOULD):
+        if MUST in inner.roles or SHOULD in inner.roles:
             outer.groups.append((role, inner))
         elif role != MUST_NOT:  # In "a AND (NOT b)" the inner group alone would match nothing.
             outer.leaves.update(inner.leaves)
             outer.groups.extend(inner.groups)
 
-    def _leaves(self, node: Node, role: int) -> Iterator[Leaf]:
-        if not isinstance(node, Term | Phrase):
+    def _leaves(self, node: Node, role: int) -> list[Leaf]:
+        if not isinstance(node, (Term, Phrase)):
             raise InputError("a Range belongs in a filter, not in a query")
         name = node.field and field_key(node.field)
         if name and name not in self._fields:
@@ -151,22 +153,21 @@ class Planner:
             node.text, isinstance(node, Term) and role == SHOULD, self._by_chunk
         )
         if isinstance(node, Phrase):
-            if words:
-                yield Leaf((from_zero(words),), name, node.slop * (len(words) > 1), node.boost)
-        elif self._synonyms:
-            yield from (
+            slop = node.slop if len(words) > 1 else 0
+            return [Leaf((from_zero(words),), name, slop, node.boost)] if words else []
+        if self._synonyms:
+            return [
                 Leaf(meanings, name, 0, node.boost) for meanings in self._synonyms.expand(words)
-            )
-        else:
-            yield from (Leaf((((term, 0),),), name, 0, node.boost) for term, _ in words)
+            ]
+        return [Leaf((((term, 0),),), name, 0, node.boost) for term, _ in words]
 
 
-def _texts(node: Node | Vector) -> Iterator[str]:
-    if isinstance(node, Bool):
-        for member in *node.must, *node.should, *node.must_not:
-            yield from _texts(member)
-    elif isinstance(node, Term | Phrase):
-        yield node.text
+def _texts(nodes: Iterable[Node | Vector]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, Bool):
+            yield from _texts(node.must + node.should + node.must_not)
+        elif isinstance(node, (Term, Phrase)):
+            yield node.text
 
 
 def _vector_of(text: str) -> Vector:
