@@ -52,7 +52,11 @@ def main() -> None:
             ])  # fmt: skip
     shutil.rmtree(folder)
     headers = ["Queries", "12 virtual layouts", "3 real ones", "Real / virtual", "Topic clustering"]
-    print_table(f"Seconds for {corpus.stem}, on Ray, k = {K}", headers, rows)
+    print_table(
+        f"Seconds for {corpus.stem}, on Ray, k = {K}; real times include starting actors",
+        headers,
+        rows,
+    )
 
 
 if __name__ == "__main__":

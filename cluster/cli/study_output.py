@@ -95,8 +95,10 @@ def print_study(study: "SkewStudy", folder: Path | None) -> None:
     headers, rows = overview_cells(
         overview, ["overlap", "rbo", "top_changed", "nDCG@10", "prepass"]
     )
+    headers[3] = "overlap"  # Its k is in the notes: a narrow terminal would fold the header.
     print_table(headers, rows, left=(0, *range(2, len(headers))))
     notes = [f"{overview[0]['queries']:,} of {study.settings['query_count']:,} queries have hits"]
+    notes.append(f"k is {overview[0]['k']}")
     if any(row["repeats"] > 1 for row in overview):
         notes.append("± is the standard deviation over seeds")
     if "nDCG@10" in overview[0]:

@@ -11,7 +11,7 @@ from .placements import Layout
 from .trials import Chunk
 
 MAPPED_QUERIES = 30
-MAPPED_SHARDS = 32
+_MAPPED_SHARDS = 32
 _MAPPED_TERMS = 24
 Rows = list[dict[str, Any]]
 
@@ -59,13 +59,19 @@ def find_causes(
     return sorted(hits.values(), key=lambda hit: hit["query_id"]), _idf_errors(lab, shards, terms)
 
 
-def _idf_errors(lab: Lab, shards: VirtualShards, terms: list[str]) -> Rows:
-    """Local minus global idf, for the terms that err most on the largest shards."""
+def _busiest_shards(shards: VirtualShards, reference: Ranked) -> Array:
+    """Those that hold most of the queries' best documents, and after them the largest."""
     sizes = np.array([part.documents for part in shards.statistics])
-    largest = np.argsort(-sizes, kind="stable")[: min(MAPPED_SHARDS, np.count_nonzero(sizes))]
-    largest.sort()
-    doc_freqs = shards.doc_freqs[largest]
-    errors = (shards.idf[largest] - lab.idf) * (doc_freqs > 0)
+    filled = np.arange(reference.positions.shape[1]) < reference.counts[:, None]
+    hits = np.bincount(shards.groups[reference.positions[filled]], minlength=len(sizes))
+    return np.sort(np.lexsort((-sizes, -hits))[: min(_MAPPED_SHARDS, np.count_nonzero(sizes))])
+
+
+def _idf_errors(lab: Lab, shards: VirtualShards, terms: list[str]) -> Rows:
+    """Local minus global idf, for the terms that err most on the busiest shards."""
+    shown = _busiest_shards(shards, lab.reference)
+    doc_freqs = shards.doc_freqs[shown]
+    errors = (shards.idf[shown] - lab.idf) * (doc_freqs > 0)
     worst = np.argsort(-abs(errors).sum(axis=0), kind="stable")
     return [
         {
@@ -75,5 +81,5 @@ def _idf_errors(lab: Lab, shards: VirtualShards, terms: list[str]) -> Rows:
             "idf_error": float(errors[row, term]) if doc_freqs[row, term] else None,
         }
         for term in worst[doc_freqs.sum(axis=0)[worst] > 0][:_MAPPED_TERMS]
-        for row, shard in enumerate(largest.tolist())
+        for row, shard in enumerate(shown.tolist())
     ]

@@ -122,7 +122,7 @@ def _idf_errors(study: SkewStudy) -> bytes:
     reach = max(np.nan_to_num(abs(errors)).max(initial=0), 0.01)
     with figure(min(_WIDTH, 3.2 + 0.3 * len(shards)), 1.4 + 0.16 * len(terms)) as drawn:
         axes = drawn.subplots()
-        axes.patch.set(hatch="....", edgecolor="#c4c4c4")
+        axes.set_facecolor("#bdbdbd")
         if cells:
             mesh = axes.pcolormesh(errors, cmap="RdBu_r", vmin=-reach, vmax=reach)
             drawn.colorbar(mesh, label="local idf − global idf", aspect=30)

@@ -13,7 +13,7 @@ from ..extras import needs_extra
 from ..formats.options import QueryOptions
 from . import verdict
 from .agreement import AGREEMENT, PERSISTENCE
-from .causes import MAPPED_QUERIES, MAPPED_SHARDS
+from .causes import MAPPED_QUERIES
 from .options import SkewOptions, SkewScoring
 from .overview import overview_cells
 from .results import SkewStudy
@@ -28,14 +28,15 @@ def report_page(study: SkewStudy, charts: Mapping[str, bytes]) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    overview, shards = study.overview.to_pylist(), study.per_shard
+    overview = study.overview.to_pylist()
     worst = defaultdict(list)
     for hit in study.worst.to_pylist():
         worst[hit["query_id"]].append(hit)
     first = sum(
         study.summary["shards"].to_pylist()[: study.summary.to_pylist().index(study.explained)]
     )
-    shards = shards.slice(first, study.explained["shards"]).sort_by([("documents", "descending")])
+    mapped = {cell["shard"] for cell in study.idf_errors.to_pylist()}
+    shards = study.per_shard.slice(first, study.explained["shards"]).to_pylist()
     return template.render(
         study=study,
         settings=study.settings,
@@ -46,7 +47,7 @@ def report_page(study: SkewStudy, charts: Mapping[str, bytes]) -> str:
         relevance=overview_cells(overview, EFFECTIVENESS),
         measures=[name for name in EFFECTIVENESS if name in overview[0]],
         charts={name: base64.b64encode(chart).decode() for name, chart in charts.items()},
-        shards=shards.slice(0, MAPPED_SHARDS).sort_by("shard").to_pylist(),
+        shards=[shard for shard in shards if shard["shard"] in mapped],
         worst=worst,
         cost=verdict.cost_text(study.prepass),
         rules=verdict,
