@@ -6,8 +6,7 @@ from pathlib import Path
 
 from common import CORES, arguments, prepare, print_table, read_queries, seconds
 
-from shardrank.cluster import Index
-from shardrank.cluster.skew_lab.study import skew
+from shardrank.cluster import Index, skew
 
 QUERIES, K = 1000, 10
 SHARDS, ROUTES = (2, 8, 64, 512), ("hash", "range", "topic")

@@ -11,7 +11,7 @@ from ...shard.errors import InputError
 from ...shard.kernels.arrays import inverse
 from ...shard.kernels.interner import Interner
 from ...shard.kernels.jit import Array
-from ...shard.kernels.strings import Strings
+from ...shard.kernels.strings import Strings, hash_into
 from ..api.progress import Reporter
 from ..evaluation.columns import Columns
 from ..formats.names import ID_NAMES, field_key
@@ -84,7 +84,9 @@ class Placements:
             case "file":
                 return self._fixed[route]
             case "hash":
-                return corpus.ids.hashes(seed) % np.uint64(shards)  # Seed 0 is real routing.
+                hashes = np.empty(corpus.size, np.uint64)
+                hash_into(corpus.ids, seed, hashes)  # Seed 0 is real routing.
+                return hashes % np.uint64(shards)
             case "range":
                 return _equal_runs(corpus.arrivals, shards)
             case "length":

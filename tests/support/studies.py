@@ -2,8 +2,8 @@
 
 import random
 
+from shardrank.cluster import skew
 from shardrank.cluster.skew_lab import folder
-from shardrank.cluster.skew_lab.study import skew
 
 
 def collection(seed, size=150):

@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
-from shardrank.cluster import InputError, evaluate
-from shardrank.cluster.evaluation.tune import _cross_validate, tune
+from shardrank.cluster import InputError, evaluate, tune
+from shardrank.cluster.evaluation.tune import _cross_validate
 from support import DATA, folder_of, needs_data, shardrank
 
 # The relevant document is long and has its word twice, so it wins only if length hardly counts.

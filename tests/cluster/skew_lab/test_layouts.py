@@ -3,9 +3,8 @@ from collections import Counter
 
 import pytest
 
-from shardrank.cluster import InputError
+from shardrank.cluster import InputError, skew
 from shardrank.cluster.skew_lab import sweep
-from shardrank.cluster.skew_lab.study import skew
 from support import DATA, needs_data
 from support.studies import collection, rows_of, virtual_rankings
 

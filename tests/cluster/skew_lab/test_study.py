@@ -11,8 +11,7 @@ from xml.etree import ElementTree
 import pyarrow.parquet as pq
 import pytest
 
-from shardrank.cluster import InputError, Term, evaluate
-from shardrank.cluster.skew_lab.study import skew
+from shardrank.cluster import InputError, Term, evaluate, skew
 from support import folder_of, shardrank
 from support.studies import collection, virtual_rankings
 
