@@ -44,7 +44,8 @@ class Connection:
         if ray and ray.is_initialized() and not (loans and self._runtime is None):
             with self.snapshots.newest() as commit:
                 loans = self.runtime.lend(len(commit.shards))
-        options = dataclasses.replace(self.options, quiet=True)
+        cache_dir = getattr(self.storage, "cache_dir", None)  # No longer relative to our folder.
+        options = dataclasses.replace(self.options, quiet=True, cache_dir=cache_dir)
         return Connection, (self.storage.root, options, loans)
 
     @property

@@ -12,7 +12,9 @@ from .opening import opened
 
 Inputs = Annotated[
     list[Path],
-    typer.Argument(metavar="FILES...", help="Files, globs or folders; - for standard input."),
+    typer.Argument(
+        metavar="FILES...", help="Files, globs, folders or s3:// URLs; - for standard input."
+    ),
 ]
 
 
@@ -27,7 +29,7 @@ def index(path: IndexPath, files: Inputs, as_json: AsJson = False, **options: An
 
     Index.build(path, files, **options).close()
     if as_json:
-        with Index.open(path, runtime="threads") as built:
+        with Index.open(path, runtime="threads", cache_dir=options["cache_dir"]) as built:
             print_json(built.stats())
 
 

@@ -87,7 +87,7 @@ class Replica:
             if self._ping is not None and not self.is_lost:
                 # A long gap between polls means that we were paused, and says nothing of the actor.
                 self._silence += min(now - before, _LONGEST_STEP)
-                self.pid = ray.get(self._ping, timeout=0)
+                self.pid = cast(int, ray.get(self._ping, timeout=0))
                 self._ping, self._silence, self.pongs = None, 0.0, self.pongs + 1
             if self._ping is None and ask_again:
                 self._ping = self.actor.ping.remote()

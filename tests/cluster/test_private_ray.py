@@ -179,3 +179,4 @@ def test_ctrl_c_ends_a_batch(start, tmp_path):
 def test_it_does_not_outlive_a_killed_driver(start):
     script = "index = Index.build('index', documents(9)); answers(index); os.kill(os.getpid(), 9)"
     assert start(sys.executable, "-c", PRELUDE + script).wait(timeout=200) == -9
+    wait_for(lambda: not start.remaining())  # Ray's agents take a minute to notice.

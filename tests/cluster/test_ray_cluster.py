@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import partial
 
 import psutil
@@ -50,7 +50,9 @@ class Nodes:
         (node,) = (
             n for n in self.cluster.worker_nodes if n.node_id.startswith(label.split("/")[-1])
         )
-        children = psutil.Process(node.all_processes["raylet"][0].process.pid).children(True)
+        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+        raylet.suspend()  # So that it starts no worker that we would miss.
+        children = raylet.children(True)
         self.cluster.remove_node(node, allow_graceful=False)
         for child in children:
             with suppress(psutil.NoSuchProcess):
@@ -58,11 +60,14 @@ class Nodes:
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
     with keep_ray_private():
         nodes = Nodes()
         try:
-            quiet_init(nodes.address)
+            with chdir(
+                tmp_path_factory.mktemp("driver")
+            ):  # Workers would import from the checkout.
+                quiet_init(nodes.address)
             yield nodes
         finally:
             ray.shutdown()
@@ -208,12 +213,14 @@ def test_a_loss_in_each_phase_of_a_build(nodes, built, corpus, tmp_path, monkeyp
 
     def kill_node(marker):
         nodes.kill(wait_for(lambda: marker.exists() and marker.read_text()))
-        nodes.cluster.add_node(num_cpus=1, wait=False)
 
     def submit_and_lose(runtime, task, cores):
         submitted[phase := task.func.__name__] += 1
         marker = tmp_path / phase if submitted[phase] == 1 else None
         if marker and lost == "node":
+            for killer in killers:
+                killer.join()
+            nodes.restore()
             killers.append(threading.Thread(target=kill_node, args=[marker]))
             killers[-1].start()
         return submit(runtime, partial(logged, task, marker), cores)

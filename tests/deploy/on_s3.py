@@ -67,7 +67,11 @@ def test_input_of_each_kind(url, build, tmp_path):
     for name in "plain.jsonl", "deep", "**/*.gz", "*.csv", "table.parquet", "*.jsonl*":
         assert answers(build(f"{url}/in put/{name}", memory="16MB")) == expected
     objects.create(f"{url}/notes/a/b.txt", b"tidal power")
-    assert build(f"{url}/notes/").search("tidal")[0].id == "a/b.txt"
+    objects.create(f"{url}/queries.tsv", b"q1\ttidal\n")
+    objects.create(f"{url}/ids", b"a/b.txt\n")
+    notes = build(f"{url}/notes/")
+    assert notes.search_batch(Path(f"{url}/queries.tsv"))["doc_id"].to_pylist() == ["a/b.txt"]
+    assert notes.delete(Path(f"{url}/ids")).deleted == 1
     with pytest.raises(InputError, match="there is no file"):
         build(f"{url}/in put/*.tsv")
 
