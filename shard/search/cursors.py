@@ -18,12 +18,12 @@ def widest_stretch(lists: Lists, saturation: Saturation) -> float:
 
 
 @step
-def score_ceiling(lists: Lists, query: Query, window: int, length: int) -> float:
-    """No doc of the window (-1 for any) that is this long or longer scores more, but for rounding."""
-    ceiling = 0.0
+def score_ceiling(lists: Lists, query: Query) -> float:
+    """No doc scores more, but for rounding."""
+    ceiling, length = 0.0, signed(lists.lengths[lists.window_starts[0]])
     for clause in range(len(query.slots)):
         if query.slots[clause] >= 0 and query.weights[clause] > 0:
-            most = lists.directory[query.slots[clause], window, MOST_REPEATS] / lists.one
+            most = lists.directory[query.slots[clause], -1, MOST_REPEATS] / lists.one
             ceiling += query.weights[clause] * share(query.saturation, most, length)
     return ceiling
 

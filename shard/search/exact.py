@@ -3,7 +3,7 @@
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..scoring.models import term_score
 from ..scoring.queries import CLAUSE, MUST, OPEN, SHOULD, WHOLE
-from .lists import MATCHES, REPEATS, Lists
+from .lists import MATCHES, REPEATS, Lists, length_of
 from .lookup import has_bit, locate
 from .query import Query
 from .workspace import BEST, GROUP_DOCS, NO_SCORE, TALLY, TOTAL, Workspace
@@ -14,16 +14,20 @@ def _find_matches(lists: Lists, slot: int, window: int, docs: Array, space: Work
     """Leave the indices of those docs that have the term in space.owners, and count them."""
     start, stop = lists.directory[slot, window, MATCHES], lists.directory[slot, window + 1, MATCHES]
     matches, count = lists.docs[MATCHES][start:stop], signed(0)
+    if len(matches) == 0:
+        return 0
+    present = space.gains
     if lists.bitmap_numbers[slot] >= 0 and lists.one == 1:
         bitmap, first = lists.bitmaps[lists.bitmap_numbers[slot]], lists.window_starts[window]
         for index in range(len(docs)):
-            space.owners[unsigned(count)] = index
-            count += has_bit(bitmap, first + docs[index])
-    elif len(matches):
+            present[index] = has_bit(bitmap, first + docs[index])
+    else:
         locate(matches, docs, space.places, space.found)
         for index in range(len(docs)):
-            space.owners[unsigned(count)] = index
-            count += matches[space.found[index]] == docs[index]
+            present[index] = matches[space.found[index]] == docs[index]
+    for index in range(len(docs)):
+        space.owners[unsigned(count)] = index
+        count += signed(present[index])
     return count
 
 
@@ -92,7 +96,7 @@ def _score_group(lists: Lists, query: Query, window: int, docs: Array, space: Wo
             clause += 1
             for index in range(_count_term(lists, slot, window, local, space) if slot >= 0 else 0):
                 owner = unsigned(space.owners[index])
-                tf, length = space.counts[index], signed(lists.lengths[docs[owner]])
+                tf, length = space.counts[index], length_of(lists, signed(docs[owner]))
                 _join(group, owner, role, term_score(weight, tf, length, query.saturation))
         elif kind == OPEN:
             depth += 1

@@ -10,6 +10,7 @@ from ..scoring.models import Model
 from ..segment.live import LiveSegment
 
 WINDOW_DOCS = 1 << 15
+COARSE_SHIFT = 7
 _SMALL_WINDOW = 1024
 
 
@@ -22,6 +23,7 @@ class Layout:
         self.alive = live.alive[self.rows]
         self.lengths = model.lengths(self.segment.lengths[self.rows])
         self.window_starts = _cut_windows(self.lengths)
+        self.coarse_lengths = np.append(self.lengths[:: 1 << COARSE_SHIFT], self.lengths[-1:])
         self.first_rows = np.minimum.reduceat(self.rows, self.window_starts[:-1])
 
     @cached_property

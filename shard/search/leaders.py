@@ -54,7 +54,9 @@ def add_leaders(
     scores = space.keys[held : held + len(docs)]
     score_docs(lists, query, docs, scores, space)
     for index in range(len(docs)):
-        score = signed(scores[index])
-        space.keys[unsigned(held)] = key = key_of(score, lists.rows[unsigned(docs[index])])
-        held += (score != NO_SCORE) & (key < cutoff)
+        key = key_of(signed(scores[index]), signed(lists.rows[docs[index]]))
+        scores[index] = NO_KEY if scores[index] == NO_SCORE else key
+    for index in range(len(docs)):
+        space.keys[unsigned(held)] = key = signed(scores[index])
+        held += key < cutoff
     return held

@@ -13,7 +13,7 @@ import numpy as np
 from ..kernels.arrays import cut_by_weight, offsets_of, with_room
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..segment.postings import Postings, TermBuffer, read_counts
-from .layout import Layout
+from .layout import COARSE_SHIFT, Layout
 
 _BITMAP_DENSITY = 128  # A term in one of this many docs also gets a bitmap.
 _NOT_LOADED = -2
@@ -37,6 +37,7 @@ class Lists(NamedTuple):
     window_starts: Array  # int64: each window's first doc, and the end of the last
     first_rows: Array  # uint32: each window's lowest row
     lengths: Array  # uint32, by doc
+    coarse_lengths: Array  # of every 128th doc, and of the last
     rows: Array  # uint32, by doc
     # uint32 [slot, window, column]: where a term's two lists start in a window, and its highest
     # count there. After the last window come the lists' ends and the highest count of all.
@@ -50,6 +51,15 @@ class Lists(NamedTuple):
     bitmaps: Array  # uint8 [number, doc >> 3]
 
 
+@step
+def length_of(lists: Lists, doc: int) -> int:
+    """Lengths ascend and seldom change, so a table that stays in the cache mostly has the answer."""
+    block = unsigned(doc >> COARSE_SHIFT)
+    if lists.coarse_lengths[block] == lists.coarse_lengths[block + unsigned(1)]:
+        return signed(lists.coarse_lengths[block])
+    return signed(lists.lengths[unsigned(doc)])
+
+
 class ListStore:
     """Only ever appended to, so the Lists that one thread got stay valid while another adds."""
 
@@ -59,6 +69,7 @@ class ListStore:
             layout.window_starts,
             layout.first_rows,
             layout.lengths,
+            layout.coarse_lengths,
             layout.rows,
             directory=np.empty((0, len(layout.window_starts), 3), np.uint32),
             docs=(np.empty(0, np.uint16), np.empty(0, np.uint16)),

@@ -5,13 +5,13 @@ Estimates are scores in 16-bit *points*, never below the true score. For a plain
 x - slack, and exact scoring can wait until the end. Any other query is scored after each window.
 """
 
-from ..kernels.jit import Array, signed, single, step, unsigned
+from ..kernels.jit import Array, int32, signed, single, step, unsigned
 from ..scoring.models import term_score
 from .cursors import assured_points, open_cursors, score_ceiling
 from .leaders import NO_KEY, add_leaders, keep_smallest, key_of, score_of
-from .lists import MATCHES, MOST_REPEATS, Lists
+from .lists import MATCHES, MOST_REPEATS, Lists, length_of
 from .query import Query
-from .window import ROUND_UP, Window, sift_window, window_at
+from .window import ROUND_UP, Window, keep_from, sift_window, window_at
 from .workspace import HISTOGRAM_SHIFT, Workspace
 
 _MOST_POINTS = 65535
@@ -44,15 +44,22 @@ def _admit(
     space: Workspace,
 ) -> int:  # fmt: skip
     """Correct the survivors' estimates for their own lengths, and append those that hold up."""
-    for index in range(survivors):
-        doc = unsigned(window.start + space.survivors[index])
-        half = window.base + window.slope * single(lists.lengths[doc])
+    docs, estimates = space.survivors[:survivors], space.estimates
+    for index in range(len(docs)):
+        space.lengths[index] = length_of(lists, window.start + docs[index])
+    for index in range(len(docs)):
+        half = window.base + window.slope * single(space.lengths[index])
         factor = (single(1) + window.floor * half) / (window.factor * (single(1) + half))
-        estimate = signed(single(space.estimates[index]) * factor + single(ROUND_UP))
-        space.candidates[unsigned(count)] = doc
-        space.candidate_estimates[unsigned(count)] = estimate
-        count += (estimate >= threshold) & (len(query.mask) == 0 or query.mask[doc])
-    return count
+        estimates[index] = int32(single(estimates[index]) * factor + single(ROUND_UP))
+    if len(query.mask):
+        mask = query.mask[window.start :]
+        for index in range(len(docs)):
+            estimates[index] *= mask[docs[index]]
+    docs = docs[: keep_from(threshold, survivors, space)]
+    candidates, candidate_estimates = space.candidates[count:], space.candidate_estimates[count:]
+    for index in range(len(docs)):
+        candidates[index], candidate_estimates[index] = window.start + docs[index], estimates[index]
+    return count + len(docs)
 
 
 @step
@@ -62,7 +69,7 @@ def _raise_bucket(
     """The highest bucket that has k estimates in or above it, and how many it has."""
     for estimate in estimates:
         histogram[unsigned(estimate >> HISTOGRAM_SHIFT)] += 1
-        above += estimate >> HISTOGRAM_SHIFT >= bucket
+        above += signed(estimate) >> HISTOGRAM_SHIFT >= bucket
     while above - signed(histogram[unsigned(bucket)]) >= k:
         above -= signed(histogram[unsigned(bucket)])
         bucket += 1
@@ -83,9 +90,7 @@ def _drop_below(threshold: int, count: int, space: Workspace) -> int:
 def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> int:
     """Leave keys that include the best k in space.keys, and return their number."""
     slack, tight = 5 * len(query.slots) // 2 + 3, _is_tight(lists, query)
-    ceiling = stretch * score_ceiling(
-        lists, query, signed(-1), signed(lists.lengths[lists.window_starts[0]])
-    )
+    ceiling = stretch * score_ceiling(lists, query)
     points_a_unit = (_MOST_POINTS - 2 * slack) / (ceiling + 2.0**24)
     cursors = space.cursors[: open_cursors(lists, query, points_a_unit, space.cursors)]
     assured = query.floor * points_a_unit
@@ -103,10 +108,8 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
         if cutoff == NO_KEY or _best_possible_key(lists, query, number) < cutoff:
             window = window_at(lists, number, query.saturation)
             survivors = sift_window(lists, window, cursors, threshold, space)
-            first, pending = (
-                pending,
-                _admit(lists, query, window, survivors, threshold, pending, space),
-            )
+            first = pending
+            pending = _admit(lists, query, window, survivors, threshold, first, space)
             if tight and query.prune:
                 fresh = space.candidate_estimates[first:pending]
                 bucket, above = _raise_bucket(space.histogram, fresh, bucket, above, query.k)
@@ -118,11 +121,8 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
         pending = _drop_below(threshold, pending, space)
         held = add_leaders(lists, query, space.candidates[:pending], held, cutoff, space)
         pending = signed(0)
-        if (
-            query.prune
-            and number < windows - 1
-            and held >= query.k + (query.k // 4 if cutoff < NO_KEY else 0)
-        ):
+        enough = query.k if cutoff == NO_KEY else query.k + query.k // 4
+        if query.prune and held >= enough and number < windows - 1:
             held, cutoff = query.k, keep_smallest(space.keys[:held], query.k)
             threshold = max(threshold, signed(score_of(cutoff) * points_a_unit) - 1)
     return held

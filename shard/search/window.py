@@ -19,6 +19,7 @@ from .workspace import READ, Workspace
 ROUND_UP = 1.125
 _DEFERRED_SHARE = 0.35
 _SCAN_DENSITY = 24
+_SURVIVORS_WORTH_A_PREFETCH = 32
 
 
 class Window(NamedTuple):
@@ -86,14 +87,20 @@ def _move_cursors(lists: Lists, window: Window, cursors: Array) -> tuple[int, in
 
 
 @step
+def _lane(four: int, lane: int) -> int:
+    return four >> unsigned(16 * lane) & unsigned(0xFFFF)
+
+
+@step
 def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> None:
     docs, accumulator = lists.docs[cursor.kind][cursor.start : cursor.stop], space.accumulator
+    whole = len(docs) & ~3
     if cursor.kind == MATCHES:
-        gain, whole = cursor.bound, len(docs) & ~3
+        gain = cursor.bound
         for index in range(0, whole, 4):  # One load for four docs.
             four = load_word(docs, index)
             for lane in range(4):
-                accumulator[four >> unsigned(16 * lane) & unsigned(0xFFFF)] += gain
+                accumulator[_lane(four, lane)] += gain
         for doc in docs[whole:]:
             accumulator[doc] += gain
         return
@@ -104,8 +111,31 @@ def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> 
         space.gains[index] = _repeat_gain(
             weight, counts[index], lengths[index], lengths[index], window
         )
-    for index in range(len(docs)):
+    for index in range(0, whole, 4):
+        four, gains = load_word(docs, index), load_word(space.gains, index)
+        for lane in range(4):
+            accumulator[_lane(four, lane)] += _lane(gains, lane)
+    for index in range(whole, len(docs)):
         accumulator[docs[index]] += space.gains[index]
+
+
+@step
+def keep_from(floor: int, count: int, space: Workspace) -> int:
+    """Drop the survivors that are estimated below the floor.
+
+    A pass of its own: a store whose place depends on a slow load holds up all the loads after it.
+    """
+    kept = signed(0)
+    for start in range(0, count, LANES):
+        mask = lanes_at_least(space.estimates, start, floor)
+        mask &= ~unsigned(0) >> unsigned(max(start + LANES - count, 0))
+        while mask:
+            index = unsigned(start + trailing_zeros(mask))
+            doc, estimate = space.survivors[index], space.estimates[index]
+            space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
+            kept += 1
+            mask &= mask - unsigned(1)
+    return kept
 
 
 @step
@@ -114,13 +144,15 @@ def _collect_by_walking(lists: Lists, essential: Array, floor: int, space: Works
     for number in essential:
         cursor = space.cursors[unsigned(number)]
         docs = lists.docs[cursor.kind][cursor.start : cursor.stop]
+        survivors, estimates = space.survivors[count:], space.estimates[count:]
         for index in range(len(docs)):
-            doc = docs[index]
-            estimate = signed(space.accumulator[doc])
-            space.accumulator[doc] = 0
-            space.survivors[unsigned(count)], space.estimates[unsigned(count)] = doc, estimate
-            count += estimate >= floor
-    return count
+            survivors[index] = docs[index]
+        for index in range(len(docs)):
+            estimates[index] = space.accumulator[docs[index]]
+        for index in range(len(docs)):  # So a doc that is in a later list too is kept only once.
+            space.accumulator[docs[index]] = 0
+        count += len(docs)
+    return keep_from(floor, count, space)
 
 
 @step
@@ -171,18 +203,10 @@ def _look_up(lists: Lists, window: Window, cursor: Any, count: int, space: Works
 
 
 @step
-def _keep_from(floor: int, count: int, space: Workspace) -> int:
-    kept = signed(0)
-    for start in range(0, count, LANES):
-        mask = lanes_at_least(space.estimates, start, floor)
-        mask &= ~unsigned(0) >> unsigned(max(start + LANES - count, 0))
-        while mask:
-            index = unsigned(start + trailing_zeros(mask))
-            doc, estimate = space.survivors[index], space.estimates[index]
-            space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
-            kept += 1
-            mask &= mask - unsigned(1)
-    return kept
+def _prefetch_bitmap(lists: Lists, window: Window, number: int) -> None:
+    if number >= 0:
+        for byte in range(window.start >> 3, (window.start + window.size) >> 3, 64):
+            prefetch(lists.bitmaps[number], byte)
 
 
 @step
@@ -207,6 +231,8 @@ def _start_from_union(
             essential += 1
             _accumulate(lists, window, cursor, space)
     space.effort[READ] += postings
+    if deferred and postings > _SURVIVORS_WORTH_A_PREFETCH:
+        _prefetch_bitmap(lists, window, cursors[unsigned(space.deferred[deferred - 1])].bitmap)
     floor = threshold - deferred_bound
     if postings * _SCAN_DENSITY > window.size:
         return _collect_by_scanning(window.size, floor, space), deferred, deferred_bound
@@ -257,5 +283,5 @@ def sift_window(
         _look_up(lists, window, cursor, count, space)
         space.effort[READ] += count
         rest, needed = rest - cursor.bound, needed + cursor.bound * cursor.required
-        count = _keep_from(max(threshold - rest, needed), count, space)
+        count = keep_from(max(threshold - rest, needed), count, space)
     return count

@@ -46,6 +46,7 @@ class Workspace(NamedTuple):
     # For the docs of a window that are still in the running.
     survivors: Array
     estimates: Array
+    lengths: Array
     found: Array
     owners: Array
     counts: Array
@@ -75,6 +76,7 @@ def workspace(doc_count: int) -> Workspace:
             masks=np.empty((window // LANES + 1, 2), np.uint64),
             survivors=np.empty(window, np.uint16),
             estimates=np.empty(window, np.uint16),
+            lengths=np.empty(window, np.int32),
             found=np.empty(window, np.uint16),
             owners=np.empty(window, np.uint32),
             counts=np.empty(window),
