@@ -111,12 +111,30 @@ def private_megabytes(index: Index) -> float:
     return sum(info.rss - info.shared for info in memory) / 1e6
 
 
+def draw(path: Path, speeds: dict[str, dict[str, float]]) -> None:
+    """A panel of bars for each cell."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    panels = figure.subplots(len(KS), len(speeds) // len(KS), squeeze=False).T.flat
+    for panel, (cell, engines) in zip(panels, speeds.items(), strict=True):
+        colours = ["#1f6fb2" if name == "shardrank" else "#b8bec6" for name in engines]
+        panel.bar_label(
+            panel.barh(list(engines), engines.values(), color=colours), fmt="{:,.0f}", padding=3
+        )
+        panel.set(title=cell, xticks=[], xlim=(0, 1.3 * max(engines.values())))
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.suptitle("Queries a second, on 2 cores")
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument(
         "--reuse", action="store_true", help="keep the peers' indexes and their times"
     )
+    parser.add_argument("--chart", type=Path, help="also draw the speeds, as SVG or PNG")
     args = parser.parse_args()
     corpus, query_sets = prepare(args)
     if "lucene" in args.peers and not shutil.which("micromamba"):
@@ -149,7 +167,7 @@ def main() -> None:
     print(f"\nPeak memory of shardrank's whole command, all processes: {peak:,.0f} MB.")
 
     with Index.open(folder, quiet=True) as index:
-        opening, rows = seconds(index.search, "warm"), []
+        opening, rows, cells = seconds(index.search, "warm"), [], {}
         for name, (path, limit) in query_sets.items():
             queries, theirs = (
                 read_queries(path, limit),
@@ -159,6 +177,9 @@ def main() -> None:
                 first = len(queries) / seconds(index.search_batch, queries, k)
                 speed = len(queries) / best_of_three(index.search_batch, queries, k)
                 speeds = [figures[k] for figures in theirs]
+                cells[f"{name} queries, k = {k}"] = dict(
+                    zip([*(p.name for p in peers), "shardrank"], [*speeds, speed], strict=True)
+                )
                 ratio = f"**{speed / max(speeds):.2f}x**" if speeds else ""
                 rows.append(
                     [f"{name}, {k}", *(f"{s:,.0f}" for s in [*speeds, first, speed]), ratio]
@@ -173,6 +194,8 @@ def main() -> None:
         print_table("Queries a second", headers, rows)
         print(f"\nStarting Ray and the actors, and a first query: {opening:.1f} s.")
         print(f"Private memory of the actors: {private_megabytes(index):,.0f} MB.")
+    if args.chart:
+        draw(args.chart, cells)
 
 
 if __name__ == "__main__":

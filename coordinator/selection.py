@@ -17,13 +17,13 @@ from .stored import as_text, parse_record
 
 class Selection(NamedTuple):
     allowed: IdSets | None = None
-    excluded: IdSets | None = None  # a set for each query
+    excluded: tuple[IdSets, ...] = ()
     group_by: str | None = None
     after: tuple[float, str] | None = None
 
     def take(self, queries: Array) -> "Selection":
-        allowed, excluded = (ids and ids.take(queries) for ids in (self.allowed, self.excluded))
-        return self._replace(allowed=allowed, excluded=excluded)
+        excluded = tuple(ids.take(queries) for ids in self.excluded)
+        return self._replace(allowed=self.allowed and self.allowed.take(queries), excluded=excluded)
 
 
 def select(
@@ -39,10 +39,12 @@ def select(
         return searcher.rank(texts, k, scoring, allowed)
     if not depth:
         # Enough for most queries. One with very many exclusions must not slow all the others.
-        extra = min(int(sizes_of(excluded.offsets).max(initial=0)), 4 * k + 32) if excluded else 0
+        extra = min(sum(int(sizes_of(ids.offsets).max(initial=0)) for ids in excluded), 4 * k + 32)
         depth = extra + (3 * k if group_by or after else k)
     ranking = searcher.rank(texts, depth, scoring, allowed)
-    kept = ~is_excluded(ranking.hits, excluded) if excluded else np.ones(len(ranking.shards), bool)
+    kept = np.ones(len(ranking.shards), bool)
+    for ids in excluded:
+        kept &= ~is_excluded(ranking.hits, ids)
     if group_by:
         kept &= _is_best_of_group(searcher, ranking, kept, group_by)
     if after:

@@ -30,7 +30,6 @@ from .results import grouping_field, result_table, shown_fields, warn_if_partial
 from .search_options import BatchOptions, ResultOptions, split_scoring
 
 _FEWEST_QUERIES_A_CHUNK = 16
-_SUSPICIOUS_SELF_HITS = 0.2
 
 # Makes something of a chunk's ranking, on whichever coordinator ranked it.
 Finish = Callable[[Searcher, QueryBlock, Ranking], Result]
@@ -177,11 +176,7 @@ class BatchJob:
                 advance(size := sizes.popleft())
                 done, self_hits = done + size, self_hits + alike
                 yield size, value
-        if done >= 5 and self_hits > _SUSPICIOUS_SELF_HITS * done:
-            self.connection.reporter.say(
-                f"The top hit has its query's id for about {self_hits / done:.0%} of the queries. "
-                "If the queries are in the corpus, give --exclude-self."
-            )
+        self.connection.reporter.point_out_self_hits(self_hits, done)
 
 
 def _cut(blocks: Iterable[QueryBlock], most: int, at_once: int) -> Iterator[QueryBlock]:

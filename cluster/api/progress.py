@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+_OFTEN = 0.2
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 15.0
 
@@ -17,6 +18,13 @@ class Reporter:
     def say(self, message: str) -> None:
         if not self.quiet:
             print(message, file=sys.stderr, flush=True)
+
+    def point_out_self_hits(self, count: int, queries: int) -> None:
+        if count >= max(2, _OFTEN * queries):
+            self.say(
+                f"The top hit has its query's id for about {count / queries:.0%} of the queries. "
+                "If the queries are in the corpus, give --exclude-self."
+            )
 
     @contextmanager
     def progress(self, doing: str, total: int | None) -> Iterator[Callable[[int], None]]:

@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ...coordinator.selection import Selection
 from ...shard.kernels.strings import Strings
 from ...shard.search.id_sets import IdSets
@@ -18,23 +20,19 @@ class Restrictions:
     def __init__(self, options: BatchOptions) -> None:
         self._exclude, self._allow = _by_query(options.exclude), _by_query(options.allow)
         self._exclude_self = options.exclude_self
-        self._shared = IdSets.of([self._allow]) if isinstance(self._allow, list) else None
+        self._for_all = Selection(
+            IdSets.of([self._allow]) if isinstance(self._allow, list) else None,
+            (IdSets.of([self._exclude]),) if isinstance(self._exclude, list) else (),
+        )
 
     def of(self, query_ids: Strings) -> Selection:
-        exclude, allow = self._exclude, self._allow
-        if exclude is None and not self._exclude_self and not isinstance(allow, dict):
-            return Selection(self._shared)
-        names, allowed, excluded = query_ids.to_list(), self._shared, None
-        if isinstance(allow, dict):
-            allowed = IdSets.of(allow.get(name, ()) for name in names)
-        if exclude is not None or self._exclude_self:
-            sets = [
-                exclude.get(name, []) if isinstance(exclude, dict) else exclude or []
-                for name in names
-            ]
-            if self._exclude_self:
-                sets = [[*ids, name] for ids, name in zip(sets, names, strict=True)]
-            excluded = IdSets.of(sets)
+        allowed, excluded, *_ = self._for_all
+        if isinstance(self._allow, dict):
+            allowed = IdSets.of(self._allow.get(name, ()) for name in query_ids.to_list())
+        if isinstance(self._exclude, dict):
+            excluded = (IdSets.of(self._exclude.get(name, ()) for name in query_ids.to_list()),)
+        if self._exclude_self:
+            excluded = (*excluded, IdSets(np.arange(query_ids.size + 1), query_ids))
         return Selection(allowed, excluded)
 
     def digest(self) -> str | None:

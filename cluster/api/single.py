@@ -31,9 +31,7 @@ def search_many(
             settings.require_text(text_fields, "reranking")
         selection = Selection(
             allowed=None if single.allow is None else IdSets.of([id_list(single.allow)]),
-            excluded=None
-            if single.exclude is None
-            else IdSets.of([id_list(single.exclude)] * texts.size),
+            excluded=() if single.exclude is None else (IdSets.of([id_list(single.exclude)]),),
             group_by=grouping_field(wanted.group_by, settings),
             after=_cursor(single),
         )

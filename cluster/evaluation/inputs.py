@@ -20,8 +20,6 @@ from ..formats.options import QueryOptions
 from ..formats.queries import QueryBlock, read_queries
 from .judgements import Qrels, read_qrels
 
-_OFTEN = 0.2
-
 
 @contextmanager
 def index_of(index: Any, options: RuntimeOptions) -> Iterator[Index]:
@@ -63,14 +61,6 @@ def only_judged(queries: QueryBlock, qrels: Any, reporter: Reporter) -> tuple[Qu
     if len(kept) < len(judged):
         reporter.say(f"Leaving out {len(judged) - len(kept):,} judged id(s) that no query has.")
     return queries.take(np.array(kept)), {ids[place]: judged[ids[place]] for place in kept}
-
-
-def point_out_self_hits(count: int, queries: int, reporter: Reporter) -> None:
-    if count >= max(1, _OFTEN * queries):
-        reporter.say(
-            f"The top hit has its query's id for {count:,} of {queries:,} queries. "
-            "If the queries are in the corpus, give --exclude-self."
-        )
 
 
 def provenance(index: Index, commit: Commit, queries: Any, qrels: Any) -> dict[str, Any]:

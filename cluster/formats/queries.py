@@ -20,6 +20,7 @@ from .paths import find_files
 from .rows import Reader, Rows, describe
 
 _BLOCK_QUERIES = 1 << 13
+_ID_LIKE = ("id", "num", "number", "no", "key", "topic")
 _BLOCK_BYTES = 1 << 19
 
 
@@ -115,17 +116,12 @@ def _readers(
     queries: Any, options: QueryOptions, wanted: set[str], scratch: Scratch
 ) -> Iterator[Reader]:
     paths = as_paths(queries)
-    files = (
-        spool(queries, (), "id", scratch)[0]
-        if paths is None
-        else [
-            file
-            for path in paths
-            for file in find_files(
-                path, "queries", options.format, options.encoding, scratch, lambda _: None
-            )
+    files = [] if paths else spool(queries, (), "id", scratch)[0]
+    for path in paths or ():
+        files = [
+            *files,
+            *find_files(path, "queries", options.format, options.encoding, scratch, lambda _: None),
         ]
-    )
     for file in files:
         yield file.open(scratch, wanted, prose="lines") if isinstance(file, InputFile) else file
 
@@ -140,7 +136,9 @@ def _choose_fields(
         raise InputError(
             f"{where} has no {' or '.join(named) or 'query field'}; {listing}; give --query-field"
         )
-    if not id_name and (options.query_id_field or any(n.endswith("id") for n in rows.text_sizes)):
+    # Numbering from 0 beside a field that looks like the id would be a silent mismatch.
+    looks_named = any(name.endswith(_ID_LIKE) for name in rows.text_sizes.keys() - text_names)
+    if not id_name and (options.query_id_field or looks_named):
         raise InputError(
             f"{where}: which field is the query's id? {listing}; give --query-id-field"
         )

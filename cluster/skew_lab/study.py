@@ -84,7 +84,7 @@ def skew(
             )
             baseline, trials = sweep(setup, corpus, placements, workload, reporter, save_run)
             own_hits = (baseline["top"] == workload.own_numbers) & (baseline["hits"] > 0)
-            inputs.point_out_self_hits(int(own_hits.sum()), asked.size, reporter)
+            reporter.point_out_self_hits(int(own_hits.sum()), asked.size)
 
             summary = [results.summary_row(trial, baseline, k) for trial in trials]
             explained = _most_telling(summary)

@@ -12,6 +12,8 @@ _SIEVE_BITS = 12
 
 def is_excluded(hits: Hits, excluded: IdSets) -> Array:
     """For each hit. Every query's excluded ids must be sorted."""
+    if len(excluded.offsets) == 2:  # The same for all queries.
+        return excluded.ids.find(hits.ids) >= 0
     marks = np.zeros(len(hits.scores), bool)
     _mark(hits, excluded, np.full(1 << _SIEVE_BITS, -1, np.int64), marks)
     return marks

@@ -50,6 +50,8 @@ def test_exclusions_and_allowed_sets_apply_before_the_top_k(index, tmp_path):
                 q: h for q, h in kept.items() if h
             }
         assert ranking(index.search(queries[0], 5, **{option: sets["0"]})) == kept["0"]
+        alike = by_query(index.search_batch([queries[0]] * 3, 5, **{option: sets["0"]}))
+        assert list(alike.values()) == [kept["0"]] * 3
 
 
 def test_queries_that_find_themselves(build, capsys):

@@ -310,6 +310,7 @@ def test_other_forms_of_queries(build, tmp_path):
         ([None], "not a string"),
         (written(tmp_path, "q.tsv", b"1\ta\n1\tb\n"), "'1' occurs twice"),
         ([{"ask": "cafe"}], "--query-field"),
+        ([{"number": 301, "text": "cafe"}], "--query-id-field"),
     ]:
         with pytest.raises(InputError, match=message):
             index.search_batch(queries)
