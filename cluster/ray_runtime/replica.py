@@ -20,7 +20,10 @@ from .session import Node
 SUSPECT_SECONDS, LOST_SECONDS, START_SECONDS = 0.8, 10.0, 120.0
 _LONGEST_STEP = 1.5
 _NAMESPACE = "shardrank"
-_Actor = cast(Any, ray.remote)(num_cpus=0, concurrency_groups={"ping": 1})(ShardActor)
+# With task events, the head would keep a record of every call, and grow.
+_Actor = cast(Any, ray.remote)(
+    num_cpus=0, enable_task_events=False, concurrency_groups={"ping": 1}
+)(ShardActor)
 
 Message = tuple[bytes, bytes]  # A shard's segments, and a request.
 

@@ -53,6 +53,20 @@ def just_before_publishing(action):
     assert not waiting
 
 
+def batch_interrupted_by(action, index):
+    """The action comes when the batch has its commit, and has not asked a shard yet."""
+    runtime, waiting = index._connection.runtime, [action]
+    ask = runtime.ask
+
+    def delayed(*arguments):
+        if waiting:
+            waiting.pop()()
+        return ask(*arguments)
+
+    with mock.patch.object(runtime, "ask", delayed):
+        return index.search_batch(["all"])["doc_id"].to_pylist()
+
+
 def age(path, *folders, seconds=leases.LEASE_SECONDS + 1):
     for name in files_in(path, *folders):
         os.utime(path / name, (time.time() - seconds,) * 2)
@@ -123,14 +137,13 @@ def test_a_running_batch_keeps_its_commit(pair, path):
     reader, writer = pair
     old_files, expected = needed_files(reader), reader.search_batch(["all"])["doc_id"].to_pylist()
 
-    def queries():
+    def write():
         writer.delete(["d5"])
         writer.reshard(3)
         assert old_files <= files_in(path, "segments")
-        yield "all"
 
     with Index.open(path, **THREADS) as fresh:  # It has mapped no file yet.
-        assert fresh.search_batch(queries())["doc_id"].to_pylist() == expected
+        assert batch_interrupted_by(write, fresh) == expected
     assert "d5" not in ids(reader)
     writer.compact()
     assert files_in(path, "segments") == needed_files(writer)
@@ -157,13 +170,12 @@ def test_a_lease_in_use_is_renewed(pair, path):
 def test_a_reader_whose_lease_lapsed_is_told_so(pair, path):
     reader, writer = pair
 
-    def queries():
+    def write():
         age(path, "leases")
         writer.reshard(3)
-        yield "all"
 
     with pytest.raises(ConflictError, match="lease lapsed"):
-        reader.search_batch(queries())
+        batch_interrupted_by(write, reader)
 
 
 def test_a_writer_whose_lease_lapsed_is_told_so(pair, path):
