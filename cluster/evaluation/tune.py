@@ -23,7 +23,7 @@ from ..api.restrictions import Restrictions
 from ..api.search_options import BatchOptions, split_scoring
 from ..formats.options import QueryOptions
 from ..formats.queries import QueryBlock
-from .inputs import all_queries, index_of, only_judged, point_out_self_hits, provenance, reporter_of
+from .inputs import all_queries, index_of, only_judged, provenance, reporter_of
 from .measures import Judge
 from .options import TuneOptions
 from .significance import paired_difference
@@ -102,8 +102,8 @@ def tune(
             restrictions = Restrictions(BatchOptions(exclude_self=chosen.exclude_self))
             search = partial(_rankings, searcher, asked, restrictions, depth)
             first = search(scoring)
-            point_out_self_hits(
-                sum([q] == docs[:1] for q, docs in first.items()), asked.size, reporter
+            reporter.point_out_self_hits(
+                sum([q] == docs[:1] for q, docs in first.items()), asked.size
             )
             default, values = judge.measure(first)[name], np.empty((len(points), asked.size))
             tasks = (partial(search, replace(scoring, k1=k1, b=b)) for k1, b in points)
