@@ -49,7 +49,7 @@ class Replica:
     shard: int
     node: str
     pid: int | None
-    health: str  # ready, or lost and being replaced
+    health: str  # ready, starting, silent or lost
     commit: int
     documents: int
 
