@@ -56,8 +56,10 @@ class Searcher:
         """How many queries to send at a time, so that memory does not grow with the batch."""
         quota = self._quota(k)
         shipped = sum(min(quota, size) for size in self._sizes)
-        room = _MOST_HITS_A_CHUNK * math.isqrt(len(self._sizes))  # More shards mean more calls.
-        return max(1, min(_MOST_QUERIES_A_CHUNK, room // max(shipped, 1)))
+        scale = max(1, min(len(self._sizes) // 2, 4))  # More shards mean more calls for each chunk.
+        return max(
+            1, min(scale * _MOST_QUERIES_A_CHUNK, scale * _MOST_HITS_A_CHUNK // max(shipped, 1))
+        )
 
     def rank(
         self, texts: Strings, k: int, scoring: Scoring, allowed: IdSets | None = None

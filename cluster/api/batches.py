@@ -30,6 +30,7 @@ from .results import grouping_field, result_table, shown_fields, warn_if_partial
 from .search_options import BatchOptions, ResultOptions, split_scoring
 
 _FEWEST_QUERIES_A_CHUNK = 16
+_BYTES_WORTH_A_CHUNK = 1 << 14
 
 # Makes something of a chunk's ranking, on whichever coordinator ranked it.
 Finish = Callable[[Searcher, QueryBlock, Ranking], Result]
@@ -151,15 +152,20 @@ class BatchJob:
         )
         group_by = grouping_field(self.wanted.group_by, searcher.commit.settings)
         workers = threads = Threads(at_once)
+        # On Ray, all but one of the chunks in flight are being scored.
+        side_by_side = at_once - (self.connection.options.runtime != "threads")
+        # Shards that outnumber the cores keep them busy without that.
+        overlapping = at_once if len(searcher.commit.shards) <= runtime.capacity().cores else 1
         if self.options.coordinators > 1:
-            at_once, workers = self.options.coordinators, runtime
+            at_once = overlapping = self.options.coordinators
+            workers = runtime
             answer = partial(
                 work.elsewhere, self.connection, searcher.commit, searcher.allow_partial
             )
 
         def tasks() -> Iterator[Callable[[], _Answer]]:
             depth = self.k * (4 if self.shown or group_by else 1)
-            for chunk in _cut(self.blocks, searcher.chunk_size(depth), at_once):
+            for chunk in _cut(self.blocks, searcher.chunk_size(depth), side_by_side, overlapping):
                 sizes.append(chunk.size)
                 yield partial(
                     answer, chunk, self.restrictions.of(chunk.ids)._replace(group_by=group_by)
@@ -179,8 +185,15 @@ class BatchJob:
         self.connection.reporter.point_out_self_hits(self_hits, done)
 
 
-def _cut(blocks: Iterable[QueryBlock], most: int, at_once: int) -> Iterator[QueryBlock]:
+def _cut(
+    blocks: Iterable[QueryBlock], most: int, fewest_chunks: int, overlapping: int
+) -> Iterator[QueryBlock]:
+    """Each chunk costs two rounds of calls, so overlapping them pays only when there is much text."""
     for block in blocks:
-        count = max(-(-block.size // most), min(at_once, block.size // _FEWEST_QUERIES_A_CHUNK))
+        count = max(
+            -(-block.size // most),
+            min(fewest_chunks, block.size // _FEWEST_QUERIES_A_CHUNK),
+            min(overlapping, block.size, len(block.texts.data) // _BYTES_WORTH_A_CHUNK),
+        )
         for chunk in range(count):
             yield block.between(block.size * chunk // count, block.size * (chunk + 1) // count)

@@ -30,7 +30,7 @@ def bmw_keys(
     layout: Layout, terms: Array, batch: Batch, space: Workspace, best: Array, counts: Array
 ) -> None:
     """As best_keys. The batch's slots index `terms`, all of which the segment has."""
-    if len(batch.steps) or len(batch.allowed.ranges) or (batch.weights < 0).any():
+    if len(batch.steps) or len(batch.allowed.offsets) or (batch.weights < 0).any():
         raise InputError("bmw takes only plain OR queries with no filter and no negative weight")
     cursors = np.empty(np.diff(batch.offsets).max(initial=0) + 1, _CURSOR)
     _search(decode(layout, terms), layout.lengths, layout.rows, batch, cursors, space, best, counts)

@@ -58,7 +58,7 @@ def open_cursors(lists: Lists, query: Query, points_a_unit: float, cursors: Arra
 def assured_points(lists: Lists, query: Query, cursors: Array) -> float:
     """Lists run from short docs to long, so the first k of any score at least as its k-th does.
 
-    That holds for a plain OR with no negative weight, in which every doc may be returned.
+    That holds for a plain OR with no negative weight.
     """
     assured = 0.0
     for index in range(len(cursors)):

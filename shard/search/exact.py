@@ -32,8 +32,8 @@ def _find_matches(lists: Lists, slot: int, window: int, docs: Array, space: Work
 
 
 @step
-def _count_term(lists: Lists, slot: int, window: int, docs: Array, space: Workspace) -> int:
-    """As _find_matches, and leave each match's tf in space.counts."""
+def count_term(lists: Lists, slot: int, window: int, docs: Array, space: Workspace) -> int:
+    """Count the docs that have the term. Leaves their indices in space.owners, their tf in .counts."""
     here, after = lists.directory[slot, window], lists.directory[slot, window + 1]
     count = _find_matches(lists, slot, window, docs, space)
     if lists.one > 1:
@@ -94,7 +94,7 @@ def _score_group(lists: Lists, query: Query, window: int, docs: Array, space: Wo
                 space.groups[depth],
             )
             clause += 1
-            for index in range(_count_term(lists, slot, window, local, space) if slot >= 0 else 0):
+            for index in range(count_term(lists, slot, window, local, space) if slot >= 0 else 0):
                 owner = unsigned(space.owners[index])
                 tf, length = space.counts[index], length_of(lists, signed(docs[owner]))
                 _join(group, owner, role, term_score(weight, tf, length, query.saturation))

@@ -50,7 +50,7 @@ class Column:
 
     def __init__(self, by_row: Strings, rows: Array) -> None:
         texts, distinct = by_row.take(rows), Interner()
-        self._codes = distinct.number(texts)
+        self._codes = distinct.number(texts).astype(np.intp)
         lists = [text.split("\n") if text else [] for text in distinct.strings.to_list()]
         self._values = [value.strip() for values in lists for value in values]
         self._offsets = offsets_of(np.array([len(values) for values in lists], np.int64))
@@ -58,7 +58,7 @@ class Column:
     def passing(self, node: Term | Phrase | Range) -> Array:
         bounds = node if isinstance(node, Range) else Range("", node.text, node.text)
         passed = offsets_of(self._values_in(bounds))
-        return (passed[self._offsets[1:]] > passed[self._offsets[:-1]])[self._codes]
+        return (passed[self._offsets[1:]] > passed[self._offsets[:-1]]).take(self._codes)
 
     @cached_property
     def _numbers(self) -> Array:
@@ -118,7 +118,9 @@ def passing(node: Node, column: Callable[[str], Column], size: int) -> Array:
         passed &= passing(member, column, size)
     for member in node.must_not:
         passed &= ~passing(member, column, size)
-    if node.should:
+    if len(node.should) == 1:
+        passed &= passing(node.should[0], column, size)
+    elif node.should:
         matched = sum(
             (passing(member, column, size) for member in node.should), np.zeros(size, np.uint16)
         )

@@ -11,7 +11,7 @@ from ..segment.live import LiveSegment
 
 WINDOW_DOCS = 1 << 15
 COARSE_SHIFT = 7
-_SMALL_WINDOW = 1024
+_SMALL_WINDOW = 8192
 
 
 class Layout:
@@ -37,7 +37,7 @@ class Layout:
 
 
 def _cut_windows(lengths: Array) -> Array:
-    """Lengths vary by a quarter within a window, or fourfold if it would otherwise be tiny.
+    """Lengths vary by half within a window, or fourfold if it would otherwise be small.
 
     The first windows are small, so that a search has a threshold before most of its work.
     """
@@ -47,7 +47,7 @@ def _cut_windows(lengths: Array) -> Array:
 
     starts = [end_of(0)]  # Empty documents match nothing.
     while (start := starts[-1]) < len(lengths):
-        shortest, most = int(lengths[start]), min(WINDOW_DOCS, 128 + 8 * (start - starts[0]))
+        shortest, most = int(lengths[start]), min(WINDOW_DOCS, 128 + 32 * (start - starts[0]))
         wide = min(end_of(4 * shortest), start + _SMALL_WINDOW)
-        starts.append(min(max(end_of(1.25 * shortest + 3), wide), start + most))
+        starts.append(min(max(end_of(1.5 * shortest + 3), wide), start + most))
     return np.array(starts, np.int64)

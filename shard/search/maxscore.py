@@ -40,9 +40,8 @@ def _best_possible_key(lists: Lists, query: Query, window: int) -> int:
 
 @step
 def _admit(
-    lists: Lists, query: Query, window: Window, survivors: int, threshold: int, count: int,
-    space: Workspace,
-) -> int:  # fmt: skip
+    lists: Lists, window: Window, survivors: int, threshold: int, count: int, space: Workspace
+) -> int:
     """Correct the survivors' estimates for their own lengths, and append those that hold up."""
     docs, estimates = space.survivors[:survivors], space.estimates
     for index in range(len(docs)):
@@ -51,10 +50,6 @@ def _admit(
         half = window.base + window.slope * single(space.lengths[index])
         factor = (single(1) + window.floor * half) / (window.factor * (single(1) + half))
         estimates[index] = int32(single(estimates[index]) * factor + single(ROUND_UP))
-    if len(query.mask):
-        mask = query.mask[window.start :]
-        for index in range(len(docs)):
-            estimates[index] *= mask[docs[index]]
     docs = docs[: keep_from(threshold, survivors, space)]
     candidates, candidate_estimates = space.candidates[count:], space.candidate_estimates[count:]
     for index in range(len(docs)):
@@ -94,7 +89,7 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
     points_a_unit = (_MOST_POINTS - 2 * slack) / (ceiling + 2.0**24)
     cursors = space.cursors[: open_cursors(lists, query, points_a_unit, space.cursors)]
     assured = query.floor * points_a_unit
-    if tight and len(query.mask) == 0:
+    if tight:
         assured = max(assured, assured_points(lists, query, cursors))
     # Every match is estimated at a point or more.
     threshold = max(1, signed(min(assured, _MOST_POINTS)) - 1) if query.prune else signed(1)
@@ -109,7 +104,7 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
             window = window_at(lists, number, query.saturation)
             survivors = sift_window(lists, window, cursors, threshold, space)
             first = pending
-            pending = _admit(lists, query, window, survivors, threshold, first, space)
+            pending = _admit(lists, window, survivors, threshold, first, space)
             if tight and query.prune:
                 fresh = space.candidate_estimates[first:pending]
                 bucket, above = _raise_bucket(space.histogram, fresh, bucket, above, query.k)

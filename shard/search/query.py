@@ -15,4 +15,3 @@ class Query(NamedTuple):
     k: int
     floor: int  # a score that k documents elsewhere are known to reach
     prune: bool
-    mask: Array  # which docs may be returned, or empty for all

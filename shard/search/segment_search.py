@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..errors import InputError
 from ..kernels.arrays import offsets_of, sizes_of
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
@@ -21,6 +22,7 @@ from .id_sets import IdSets
 from .layout import Layout
 from .lists import Counted, ListCache, Lists, ListStore
 from .occurrences import OccurrenceCache
+from .restrict import restricted
 from .topk import Allowed, Batch, best_keys, hits_of, key_table
 from .workspace import workspace
 
@@ -81,22 +83,27 @@ class SegmentSearch:
         structure, space = queries.structure, workspace(ids.size)
         space.effort[:] = 0
         keys, counts = key_table(queries.size, min(k, ids.size))
+        mask, allowed = self._allowed(job, layout)
 
         def batch(slots: Array) -> Batch:
             return Batch(
                 queries.offsets, slots[queries.terms], weights.clauses, structure.required,
                 structure.step_offsets, structure.steps, weights.saturation, floors, k,
-                scoring.algorithm != "exhaustive", self._allowed(job, layout),
+                scoring.algorithm != "exhaustive", allowed,
             )  # fmt: skip
 
         if scoring.algorithm == "bmw":
             from .bmw import bmw_keys
 
+            if mask is not None:
+                raise InputError("bmw takes only plain OR queries, with no filter")
             terms = layout.segment.dictionary.find(queries.vocabulary)
             slots = np.where(terms >= 0, np.cumsum(terms >= 0) - 1, -1).astype(np.int32)
             bmw_keys(layout, terms[terms >= 0], batch(slots), space, keys, counts)
         else:
             lists, slots = self._lists(queries, weights, scoring.model)
+            if mask is not None:
+                lists, slots = restricted(layout, lists, slots, mask, space)
             best_keys(lists, batch(slots), space, keys, counts)
         effort += space.effort
         return hits_of(keys, counts, weights.units, ids)
@@ -175,25 +182,21 @@ class SegmentSearch:
         )
         return Deriver(layout, queries.fields, norms).compounds(*found, compounds)
 
-    def _allowed(self, job: Job, layout: Layout) -> Allowed:
-        if not job.scoring.filter and job.allowed is None:
-            return Allowed()
-        mask, size = layout.lengths > 0, job.queries.size
+    def _allowed(self, job: Job, layout: Layout) -> tuple[Array | None, Allowed]:
+        """A mask of the docs that all queries may return, or else each query's own docs."""
+        mask, size = None, len(layout.rows)
         if job.scoring.filter:
-            mask &= passing(parse_filter(job.scoring.filter), self._column, len(mask))
-        if job.allowed is not None:
-            offsets, rows = job.allowed.offsets, self.live.find_rows(job.allowed.ids)
-            owners = np.repeat(np.arange(len(offsets) - 1), sizes_of(offsets))[rows >= 0]
-            docs = layout.docs[rows[rows >= 0]]
-            if len(offsets) - 1 == size:
-                pairs = np.unique((owners << 32 | docs)[mask[docs]])
-                offsets = offsets_of(np.bincount(pairs >> 32, minlength=size))
-                return Allowed(
-                    np.stack([offsets[:-1], offsets[1:]], axis=1), pairs.astype(np.uint32)
-                )
-            mask &= np.bincount(docs, minlength=len(mask)) > 0
-        docs = np.flatnonzero(mask).astype(np.uint32)
-        return Allowed(np.tile([0, len(docs)], (size, 1)), docs, mask)
+            mask = passing(parse_filter(job.scoring.filter), self._column, size)
+        if job.allowed is None:
+            return mask, Allowed()
+        sets, rows = sizes_of(job.allowed.offsets), self.live.find_rows(job.allowed.ids)
+        owners, docs = np.arange(len(sets)).repeat(sets)[rows >= 0], layout.docs[rows[rows >= 0]]
+        kept = (layout.lengths[docs] > 0) & (True if mask is None else mask[docs])
+        if len(sets) < job.queries.size:
+            return np.bincount(docs[kept], minlength=size) > 0, Allowed()
+        pairs = np.unique((owners << 32 | docs)[kept])
+        offsets = offsets_of(np.bincount(pairs >> 32, minlength=len(sets)))
+        return None, Allowed(offsets, pairs.astype(np.uint32))
 
     def _column(self, name: str) -> Column:
         segment = self.live.segment

@@ -17,15 +17,12 @@ from .maxscore import find_best
 from .query import Query
 from .workspace import HELD, READ, Workspace
 
-_POSTINGS_FOR_A_LOOKUP = 4
-
 
 class Allowed(NamedTuple):
-    """Which docs may be returned: all, unless there are `ranges`."""
+    """Query q may return only docs[offsets[q]:offsets[q + 1]], unless there are no offsets."""
 
-    ranges: Array = np.empty((0, 2), np.int64)  # each query's part of `docs`
+    offsets: Array = np.empty(0, np.int64)
     docs: Array = np.empty(0, np.uint32)  # ascending for each query, and none of them empty
-    mask: Array = np.empty(0, bool)  # the same by doc, if it is the same for all queries
 
 
 class Batch(NamedTuple):
@@ -63,7 +60,6 @@ def query_at(batch: Batch, number: int) -> Query:
     return Query(
         batch.slots[clauses], batch.weights[clauses], batch.steps[first:last],
         batch.required[clauses], batch.saturation, batch.k, batch.floors[number], batch.prune,
-        batch.allowed.mask,
     )  # fmt: skip
 
 
@@ -94,15 +90,11 @@ def best_keys(lists: Lists, batch: Batch, space: Workspace, best: Array, counts:
     stretch, allowed = widest_stretch(lists, batch.saturation), batch.allowed
     for number in range(len(counts)):
         query, held = query_at(batch, number), signed(0)
-        postings, docs = count_postings(lists, query), allowed.docs
+        postings = count_postings(lists, query)
         space.effort[HELD] += postings
-        if len(allowed.ranges):
-            docs = docs[allowed.ranges[number, 0] : allowed.ranges[number, 1]]
-        lookups = len(docs) * len(query.slots)
-        if len(allowed.ranges) and (
-            not len(allowed.mask) or lookups * _POSTINGS_FOR_A_LOOKUP < postings
-        ):
-            space.effort[READ] += lookups
+        if len(allowed.offsets):
+            docs = allowed.docs[allowed.offsets[number] : allowed.offsets[number + 1]]
+            space.effort[READ] += len(docs) * len(query.slots)
             held = add_leaders(lists, query, docs, held, signed(NO_KEY), space)
         elif postings:
             held = find_best(lists, query, stretch, space)
