@@ -58,5 +58,5 @@ class Routing(msgspec.Struct, frozen=True):
 
 
 def default_shard_count(documents: int, cores: int) -> int:
-    """One for each core, but none below 50,000 documents or above 20 million."""
-    return min(max(1, min(cores, documents // 50_000), -(-documents // 20_000_000)), MAX_SHARDS)
+    """One for each core, but none below 50,000 documents or above 8 million, whose lists fit its cache."""
+    return min(max(1, min(cores, documents // 50_000), -(-documents // 8_000_000)), MAX_SHARDS)

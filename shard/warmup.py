@@ -22,7 +22,7 @@ def ensure_compiled(say: Callable[[str], None] = lambda _: None) -> None:
     done = cache_folder() / "complete"
     if done.exists():
         return
-    say("Compiling the search kernels. This happens once, and takes about 20 seconds.")
+    say("Compiling the search kernels. This happens once, and takes about 25 seconds.")
     with tempfile.TemporaryDirectory() as folder:
         _use_common_kernels(Storage(folder))
     done.touch()

@@ -1,5 +1,6 @@
 """How does the `shardrank` command start, and how does it end when something is wrong?"""
 
+import gc
 import os
 import signal
 import sys
@@ -31,6 +32,7 @@ def make_app() -> typer.Typer:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     try:
         code = make_app()(standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
@@ -48,6 +50,7 @@ def main() -> None:
         )
     if code == 130:
         print("Interrupted.", file=sys.stderr)
+    gc.freeze()  # The process is ending; a last collection would only delay that.
     sys.exit(code)
 
 

@@ -72,6 +72,9 @@ def kernel(function: Function) -> Function:
         dispatcher: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         _numba_config.CACHE_DIR = callers_folder
+    # Before a load numba imports all that it can compile, SciPy included: half a second, for
+    # every process. These kernels call none of it.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
     dispatcher.compile = partial(_compile_once, function, dispatcher.compile)
     return dispatcher
 
