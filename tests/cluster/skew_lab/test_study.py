@@ -89,7 +89,7 @@ def test_queries_that_find_themselves(build, capsys, monkeypatch, tmp_path):
     texts = {str(n): f"own{n} w{n % 3}" for n in range(12)}
     path = folder_of(build(texts, shards=2))
     skew(path, texts, runtime="threads")
-    assert "for 12 of 12 queries" in capsys.readouterr().err
+    assert "for about 100% of the queries" in capsys.readouterr().err
     _, runs = virtual_rankings(
         monkeypatch, tmp_path, path, texts, exclude_self=True, runtime="threads"
     )
