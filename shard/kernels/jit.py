@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Callable
@@ -30,6 +31,8 @@ single = cast(Callable[[Any], float], np.float32)
 # No fastmath: scores must not depend on how a loop happens to be vectorised.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _numba_config: Any = config
+# Our loops are short and their conditions are coin tosses, so these passes only add mispredictions.
+_HARMFUL_PASSES = ("x86-cmov-converter", "unroll-runtime") if platform.machine() == "x86_64" else ()
 
 
 def _fingerprint() -> str:
@@ -86,13 +89,22 @@ def _machine_lock() -> Any:
     return FileLock(cache_folder() / "lock")
 
 
+def _switch_passes(on: bool) -> None:
+    for name in _HARMFUL_PASSES:
+        llvmlite.binding.set_option("shardrank", f"-{name}={int(on)}")
+
+
 def _compile_once(function: Callable[..., Any], compile: Any, signature: Any) -> Any:
     """numba's cache takes no lock. With one, the first process compiles and the others load."""
     done = cache_folder() / f"{function.__module__}.{function.__name__}.done"
     if done.exists():
         return compile(signature)
-    with global_compiler_lock, _machine_lock():
-        compiled = compile(signature)
+    with global_compiler_lock, _machine_lock() as lock:
+        _switch_passes(False)
+        try:
+            compiled = compile(signature)
+        finally:  # The options hold for the whole process, and one kernel may be inside another.
+            _switch_passes(lock.lock_counter == 1)
         done.touch()
     return compiled
 

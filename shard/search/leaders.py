@@ -29,6 +29,11 @@ def score_of(key: int) -> int:
 def keep_smallest(keys: Array, k: int) -> int:
     """Move the k smallest of the distinct keys to the front, and return the k-th: quickselect."""
     low, high, draw = signed(0), len(keys), signed(1)
+    if high == k:
+        largest = signed(keys[0])
+        for index in range(high):
+            largest = max(largest, keys[index])
+        return largest
     while True:
         draw = (draw * 48271) & 0x7FFFFFFF
         pick = low + (draw * (high - low) >> 31)

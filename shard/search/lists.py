@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.arrays import cut_by_weight, offsets_of, with_room
+from ..kernels.intrinsics import LANES
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..segment.postings import Postings, TermBuffer, read_counts
 from .layout import COARSE_SHIFT, Layout
@@ -91,7 +92,8 @@ class ListStore:
         """Returns the new lists' slots."""
         lists, sizes = self.lists, np.diff(counted.offsets)
         dense = sizes * _BITMAP_DENSITY >= len(lists.rows)
-        room = int(counted.offsets[-1]) + 1  # Each match is written before it is known to repeat.
+        total = int(counted.offsets[-1])
+        room = total + LANES  # Kernels read whole vectors, past the end of a list.
         slots, matches, repeats, bitmaps = self._used.tolist()
         match_docs, repeat_docs = lists.docs
         self.lists = lists = lists._replace(
@@ -104,7 +106,7 @@ class ListStore:
             bitmaps=with_room(lists.bitmaps, bitmaps, int(dense.sum())),
         )
         if lists.one > 1:
-            lists.values[matches : matches + room - 1] = counted.values[: room - 1]
+            lists.values[matches : matches + total] = counted.values[:total]
         _append_lists(counted, dense, lists, self._used)
         return np.arange(slots, slots + len(sizes), dtype=np.int32)
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..kernels.arrays import pooled
-from ..kernels.intrinsics import LANES, lanes_at_least, trailing_zeros
+from ..kernels.intrinsics import LANES
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from .exact import count_term
+from .lanes import pop_lane, reaching
 from .layout import Layout
 from .lists import MATCHES, Counted, Lists, ListStore
 from .lookup import has_bit
@@ -53,13 +54,11 @@ def _kept_matches(
             present[index] = local_mask[docs[index]]
     count = signed(0)
     for first in range(0, len(docs), LANES):
-        lanes = lanes_at_least(present, first, 1) & (
-            ~unsigned(0) >> unsigned(max(first + LANES - len(docs), 0))
-        )
+        lanes = reaching(present, first, len(docs), 1)
         while lanes:
-            space.survivors[unsigned(count)] = docs[unsigned(first + trailing_zeros(lanes))]
+            lane, lanes = pop_lane(lanes)
+            space.survivors[unsigned(count)] = docs[unsigned(first) + lane]
             count += 1
-            lanes &= lanes - unsigned(1)
     return count
 
 

@@ -8,9 +8,10 @@ rounded up, which makes them upper bounds.
 
 from typing import Any, NamedTuple
 
-from ..kernels.intrinsics import LANES, lanes_at_least, load_word, prefetch, trailing_zeros
+from ..kernels.intrinsics import LANES, lanes_at_least, load_word, prefetch
 from ..kernels.jit import Array, int32, signed, single, step, unsigned
 from ..scoring.models import Saturation, share
+from .lanes import pop_lane, reaching
 from .lists import MATCHES, MOST_REPEATS, Lists
 from .lookup import has_bit, locate
 from .workspace import READ, Workspace
@@ -104,10 +105,9 @@ def _accumulate(lists: Lists, window: Window, cursor: Any, space: Workspace) -> 
         for doc in docs[whole:]:
             accumulator[doc] += gain
         return
-    counts = lists.repeat_counts[cursor.start : cursor.stop]
-    lengths = lists.repeat_lengths[cursor.start : cursor.stop]
+    counts, lengths = lists.repeat_counts[cursor.start :], lists.repeat_lengths[cursor.start :]
     weight = cursor.weight * window.factor
-    for index in range(len(docs)):  # A loop of its own, which vectorises.
+    for index in range((len(docs) + 15) & -16):  # A loop of its own, in whole vectors.
         space.gains[index] = _repeat_gain(
             weight, counts[index], lengths[index], lengths[index], window
         )
@@ -127,14 +127,13 @@ def keep_from(floor: int, count: int, space: Workspace) -> int:
     """
     kept = signed(0)
     for start in range(0, count, LANES):
-        mask = lanes_at_least(space.estimates, start, floor)
-        mask &= ~unsigned(0) >> unsigned(max(start + LANES - count, 0))
+        mask = reaching(space.estimates, start, count, floor)
         while mask:
-            index = unsigned(start + trailing_zeros(mask))
+            lane, mask = pop_lane(mask)
+            index = unsigned(start) + lane
             doc, estimate = space.survivors[index], space.estimates[index]
             space.survivors[unsigned(kept)], space.estimates[unsigned(kept)] = doc, estimate
             kept += 1
-            mask &= mask - unsigned(1)
     return kept
 
 
@@ -165,11 +164,11 @@ def _collect_by_scanning(size: int, floor: int, space: Workspace) -> int:
     for group in range(groups):
         mask, start = space.masks[group, 0], space.masks[group, 1]
         while mask:
-            doc = start + unsigned(trailing_zeros(mask))
+            lane, mask = pop_lane(mask)
+            doc = start + lane
             space.survivors[unsigned(count)] = doc
             space.estimates[unsigned(count)] = space.accumulator[doc]
             count += 1
-            mask &= mask - unsigned(1)
     for doc in range(size):
         space.accumulator[doc] = 0
     return count

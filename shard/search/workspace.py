@@ -54,6 +54,7 @@ class Workspace(NamedTuple):
     # For the docs of the segment that may be among the best.
     candidates: Array
     candidate_estimates: Array
+    chosen: Array
     keys: Array
     effort: Array
 
@@ -83,6 +84,7 @@ def workspace(doc_count: int) -> Workspace:
             groups=np.empty((MAX_DEPTH + 1, GROUP_DOCS, 3), np.int64),
             candidates=np.empty(segment, np.uint32),
             candidate_estimates=np.empty(segment, np.uint16),
+            chosen=np.empty(segment, np.uint32),
             keys=np.empty(segment, np.int64),
             effort=np.zeros(2, np.int64),
         )
