@@ -79,9 +79,7 @@ def explain(searcher: Searcher, text: Strings, doc_id: str, scoring: Scoring) ->
     local = searcher.gather(queries)
     by_stats, shard = {}, None
     for name in "global", "local":
-        statistics = (
-            add_up(local.values(), queries.vocabulary.size) if shard is None else local[shard]
-        )
+        statistics = add_up(local.values()) if shard is None else local[shard]
         request = CountTerms(doc_id, queries, weigh(queries, statistics, scoring), scoring.model)
         found = {n: counts for n, counts in searcher.ask_all(request).items() if counts is not None}
         if not found:
@@ -89,13 +87,8 @@ def explain(searcher: Searcher, text: Strings, doc_id: str, scoring: Scoring) ->
         ((shard, counts),) = found.items()
         by_stats[name] = _break_down(queries, counts, statistics, scoring)
     assert shard is not None
-    matches = (
-        len(
-            searcher.rank(text, 1, replace(scoring, algorithm="auto"), IdSets.of([[doc_id]])).shards
-        )
-        > 0
-    )
-    chosen = by_stats[scoring.stats]
+    alone = searcher.rank(text, 1, replace(scoring, algorithm="auto"), IdSets.of([[doc_id]]))
+    matches, chosen = len(alone.shards) > 0, by_stats[scoring.stats]
     return Explanation(
         doc_id, shard, scoring.model, scoring.stats, matches, chosen.score, chosen.terms, by_stats
     )
@@ -148,7 +141,7 @@ def _fields(
     queries: Queries, counts: Counts, statistics: Statistics, scoring: Scoring
 ) -> list[list[FieldExplanation]]:
     weights, bs = scoring.field_weights(), scoring.field_bs()
-    averages = [total / max(filled, 1) for filled, total in statistics.fields[:, :2].tolist()]
+    averages = statistics.field_averages()
     columns = list(
         zip(queries.fields, counts.field_counts, counts.field_lengths, averages, strict=True)
     )

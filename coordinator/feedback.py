@@ -52,7 +52,7 @@ def with_feedback(
 def _document_models(searcher: "Searcher", texts: list[str], size: int) -> list[dict[str, float]]:
     tokenizer = Tokenizer(searcher.analyzer)
     tokens, names = tokenizer.tokenize(Strings.of(texts)), tokenizer.terms.to_list()
-    statistics = add_up(searcher.shard_statistics(tokenizer.terms), len(names))
+    statistics = add_up(searcher.shard_statistics(tokenizer.terms))
     usable = np.array([bool(_WORD.fullmatch(name)) for name in names])
     usable &= statistics.doc_freqs <= _MOST_COMMON_SHARE * statistics.documents
     parts = (

@@ -3,8 +3,6 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 _LOCK = threading.Lock()
@@ -17,12 +15,12 @@ class Profile:
         self._phases: dict[str, float] = defaultdict(float)
         self._shards: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(int))
 
-    @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
+    def end_phase(self, name: str, started: float) -> float:
+        """Returns the time, at which the next one starts."""
+        now = time.perf_counter()
         with _LOCK:
-            self._phases[name] += time.perf_counter() - started
+            self._phases[name] += now - started
+        return now
 
     def add_shard(self, shard: int, **amounts: Any) -> None:
         with _LOCK:

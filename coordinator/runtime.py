@@ -15,6 +15,8 @@ from ..shard.storage import Storage
 Result = TypeVar("Result")
 Task = Callable[[], Result]
 CGROUP = Path("/sys/fs/cgroup")
+_FEWEST_QUERIES_A_CHUNK = 16
+_BYTES_WORTH_A_CHUNK = 1 << 14
 
 
 class Capacity(NamedTuple):
@@ -31,6 +33,21 @@ class ReplicaStatus(NamedTuple):
     health: str  # ready, starting, silent or lost
 
 
+class Pace(NamedTuple):
+    """Into how many chunks a batch is cut to keep every core busy."""
+
+    at_once: int  # in flight
+    fewest: int  # for any but a tiny batch
+    overlapping: int  # Each chunk costs rounds of calls, so this many pay only for much text.
+
+    def chunks(self, queries: int, text_bytes: int, most_queries: int) -> int:
+        return max(
+            -(-queries // most_queries),
+            min(self.fewest, queries // _FEWEST_QUERIES_A_CHUNK),
+            min(self.overlapping, queries, text_bytes // _BYTES_WORTH_A_CHUNK),
+        )
+
+
 class Workers(Protocol):
     def submit(self, task: Task[Result], cores: int) -> Future[Result]: ...
 
@@ -39,11 +56,11 @@ class Workers(Protocol):
 
 
 class Runtime(Workers, Protocol):
+    records_worth_a_call: int  # A shard reads this many in the time that a call to it takes.
+
     def capacity(self) -> Capacity: ...
 
-    def chunks_at_once(self, shards: int) -> int:
-        """How many chunks of queries in flight keep every core busy."""
-        ...
+    def pace(self, shards: int) -> Pace: ...
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         """Put each request to the shard of that number, and return all the answers."""
@@ -98,6 +115,8 @@ class Threads:
 class ThreadsRuntime(Threads):
     """Everything in the calling process. Kernels release the GIL, so chunks run in parallel."""
 
+    records_worth_a_call = 0
+
     def __init__(self, storage: Storage) -> None:
         self._capacity = local_capacity()
         super().__init__(self._capacity.cores)
@@ -106,8 +125,9 @@ class ThreadsRuntime(Threads):
     def capacity(self) -> Capacity:
         return self._capacity
 
-    def chunks_at_once(self, shards: int) -> int:
-        return self._capacity.cores
+    def pace(self, shards: int) -> Pace:
+        cores = self._capacity.cores
+        return Pace(cores, cores, cores)
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         return {

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..shard.scoring.models import weigh
 from ..shard.scoring.options import Scoring
 from ..shard.scoring.queries import Queries
 from ..shard.scoring.statistics import Statistics, add_up
-from ..shard.search.hits import Hits, Merged, merge_hits
+from ..shard.search.hits import Hits, merge_hits
 from ..shard.search.id_sets import IdSets
 from .commits.manifest import Commit
 from .feedback import with_feedback
@@ -36,7 +37,9 @@ class Searcher:
         self.analyzer = commit.settings.get_analyzer()
         self.allow_partial = False
         self.missing: set[int] = set()  # Shards given up on, which only allow_partial does.
+        self.will_fetch = False  # Then a few hits' records may come with them, and save a round.
         self.profile = Profile()
+        self._carried: dict[bytes, bytes | None] = {}
         self._runtime = runtime
         self._sizes = commit.shard_sizes
 
@@ -47,10 +50,9 @@ class Searcher:
         return list(self.ask_all(Gather(terms)).values())
 
     def gather(self, queries: Queries) -> dict[int, Statistics]:
-        with self.profile.phase("pre-pass"):
-            return self.ask_all(
-                Gather(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
-            )
+        return self.ask_all(
+            Gather(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
+        )
 
     def chunk_size(self, k: int) -> int:
         """How many queries to send at a time, so that memory does not grow with the batch."""
@@ -78,26 +80,33 @@ class Searcher:
         preparer = Preparer(self.commit, scoring)
         if scoring.rm3:
             return preparer.compile(with_feedback(self, preparer, texts, allowed))
-        with self.profile.phase("analysis"):
-            return preparer.prepare(texts)
+        started = perf_counter()
+        queries = preparer.prepare(texts)
+        self.profile.end_phase("analysis", started)
+        return queries
 
     def fetch(
         self, ids: Strings, shards: Array | None = None, column: str | None = None
     ) -> list[bytes | None]:
         """As Shard.values, from whichever shard holds each id. `shards` says where to look."""
+        if self._carried and column is None:
+            carried = list(map(self._carried.get, ids.to_bytes()))
+            if None not in carried:
+                return carried
+        started = perf_counter()
         if shards is None and self.commit.routing.kind == "hash":
             shards = self.commit.routing.by_hash(ids)
         if shards is None:
             places = dict.fromkeys(range(len(self._sizes)), np.arange(ids.size))
         else:
-            places = {shard: np.flatnonzero(shards == shard) for shard in set(shards.tolist())}
+            places = {shard: (shards == shard).nonzero()[0] for shard in set(shards.tolist())}
         values: list[bytes | None] = [None] * ids.size
-        with self.profile.phase("fetch"):
-            requests = {shard: Fetch(ids.take(wanted), column) for shard, wanted in places.items()}
-            for shard, found in self._ask(requests).items():
-                for place, value in zip(places[shard].tolist(), found, strict=True):
-                    if value is not None:
-                        values[place] = value
+        requests = {shard: Fetch(ids.take(wanted), column) for shard, wanted in places.items()}
+        for shard, found in self._ask(requests).items():
+            for place, value in zip(places[shard].tolist(), found, strict=True):
+                if value is not None:
+                    values[place] = value
+        self.profile.end_phase("fetch", started)
         return values
 
     def _ask(self, requests: Mapping[int, Request]) -> dict[int, Any]:
@@ -123,22 +132,26 @@ class Searcher:
         self, queries: Queries, quota: int, k: int, scoring: Scoring, allowed: IdSets | None
     ) -> tuple[Ranking, Array]:
         """Also returns the queries for which some shard may hold winners beyond its quota."""
-        weights = None
+        weights, clock = None, perf_counter()
         if scoring.stats == "global":
-            statistics = add_up(self.gather(queries).values(), queries.vocabulary.size)
-            weights = weigh(queries, statistics, scoring)
+            weights = weigh(queries, add_up(self.gather(queries).values()), scoring)
+            clock = self.profile.end_phase("pre-pass", clock)
         if scoring.synonyms:  # They are in the queries by now, and can be long.
             scoring = dataclasses.replace(scoring, synonyms=None)
-        with self.profile.phase("scoring"):
-            answers = self.ask_all(Search(queries, weights, scoring, quota, allowed))
-        for shard, (_, postings, read, seconds) in answers.items():
+        losers = queries.size * (quota - k / len(self._sizes))  # on each shard
+        with_records = self.will_fetch and losers < self._runtime.records_worth_a_call
+        answers = self.ask_all(Search(queries, weights, scoring, quota, allowed, with_records))
+        for shard, (hits, postings, read, seconds, records) in answers.items():
             self.profile.add_shard(shard, postings=postings, postings_scored=read, seconds=seconds)
-        with self.profile.phase("merge"):
-            parts = [
-                answers[n].hits if n in answers else Hits.none(queries.size)
-                for n in range(len(self._sizes))
-            ]
-            merged: Merged = merge_hits(parts, k)
+            if records:
+                self._carried.update(zip(hits.ids.to_bytes(), records, strict=True))
+        clock = self.profile.end_phase("scoring", clock)
+        parts = [
+            answers[n].hits if n in answers else Hits.none(queries.size)
+            for n in range(len(self._sizes))
+        ]
+        merged = merge_hits(parts, k)
+        self.profile.end_phase("merge", clock)
         unsure = np.empty(0, np.int64)
         if quota < k:  # It used its whole quota, and every one of those hits was taken.
             full = np.stack([part.counts for part in parts], axis=1) == quota

@@ -26,10 +26,12 @@ class Fields(dict[str, Any]):
 
 
 def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> Fields:
+    if not record:
+        return Fields()
     try:
-        fields = msgspec.json.decode(record) if record else {}
+        fields = msgspec.json.decode(record)
     except msgspec.DecodeError:  # NaN is not JSON, but Python writes it and we take it.
-        fields = json.loads(record or b"", parse_constant=lambda _: None)
+        fields = json.loads(record, parse_constant=lambda _: None)
     if shown is None:
         return Fields(fields)
     return Fields(item for item in fields.items() if field_key(item[0]) in shown)

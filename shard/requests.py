@@ -1,10 +1,8 @@
 """What can a shard be asked? The same messages serve threads and actors."""
 
 import threading
-from typing import Any
 
 import msgspec
-import numpy as np
 
 from .kernels.strings import Strings
 from .scoring.models import Weights
@@ -35,9 +33,13 @@ class Search(msgspec.Struct, tag=True):
     scoring: Scoring
     k: int
     allowed: IdSets | None = None
+    with_records: bool = False  # Saves a Fetch, at the price of reading the losers' records too.
 
     def answer(self, shard: Shard) -> Found:
-        return shard.search(self.queries, self.weights, self.scoring, self.k, self.allowed)
+        found = shard.search(self.queries, self.weights, self.scoring, self.k, self.allowed)
+        if self.with_records and shard.has_small_records:
+            return found._replace(records=shard.values(found.hits.ids, None))
+        return found
 
 
 class Fetch(msgspec.Struct, tag=True):
@@ -60,19 +62,6 @@ class CountTerms(msgspec.Struct, tag=True):
 
 Request = Gather | Search | Fetch | CountTerms
 Segments = tuple[SegmentRef, ...]  # Names one shard at one commit.
-
-
-def _encode_array(array: Any) -> Any:
-    return array.dtype.str, array.shape, array.tobytes()
-
-
-def _decode_array(_: type, encoded: Any) -> Any:
-    return np.frombuffer(encoded[2], encoded[0]).reshape(encoded[1]).copy()
-
-
-encode = msgspec.msgpack.Encoder(enc_hook=_encode_array).encode
-decode_request = msgspec.msgpack.Decoder(Request, dec_hook=_decode_array).decode
-decode_segments = msgspec.msgpack.Decoder(Segments).decode
 
 
 class ShardHost:

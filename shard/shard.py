@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .segment.live import LiveSegment, SegmentRef
 from .storage import Storage
 
 CACHE_BYTES = 1 << 30
+_SMALL_RECORD_BYTES = 1 << 12
 
 
 class Found(NamedTuple):
@@ -26,6 +28,7 @@ class Found(NamedTuple):
     postings: int  # in the queries' lists
     postings_read: int
     seconds: float
+    records: list[bytes | None] | None = None  # of the hits
 
 
 class Shard:
@@ -44,15 +47,18 @@ class Shard:
             for ref in sorted(refs, key=lambda ref: -ref.live)
         ]
 
+    @cached_property
+    def has_small_records(self) -> bool:
+        stores = [store for part in self._segments if (store := part.live.segment.records)]
+        return all(store.sizes.mean() <= _SMALL_RECORD_BYTES for store in stores)
+
     def statistics(
         self, terms: Strings, fields: tuple[str, ...] = (), by_field: bool = False
     ) -> Statistics:
         if not self._segments:
             table = np.zeros((len(fields), 2 + terms.size * (by_field and bool(fields))), np.int64)
             return Statistics(0, 0, 0, np.zeros(terms.size, np.int64), table)
-        return add_up(
-            (part.statistics(terms, fields, by_field) for part in self._segments), terms.size
-        )
+        return add_up([part.statistics(terms, fields, by_field) for part in self._segments])
 
     def search(
         self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int,
@@ -82,7 +88,7 @@ class Shard:
         values: list[bytes | None] = [None] * ids.size
         for part in self._segments:
             rows, segment = part.live.find_rows(ids), part.live.segment
-            if not len(held := np.flatnonzero(rows >= 0)):
+            if not len(held := (rows >= 0).nonzero()[0]):
                 continue
             rows = rows[held]
             found = (

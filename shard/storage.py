@@ -46,7 +46,7 @@ class Storage:
         """Drop this node's cached copies of files that the index no longer needs."""
 
     def exists(self, name: str) -> bool:
-        return os.path.exists(os.path.join(self.root, name))
+        return os.access(self.locate(name), os.F_OK)
 
     def names(self, folder: str) -> list[str]:
         try:

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterator, Mapping, Sized
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -29,9 +29,6 @@ from .restrictions import Restrictions
 from .results import grouping_field, result_table, shown_fields, warn_if_partial
 from .search_options import BatchOptions, ResultOptions, split_scoring
 
-_FEWEST_QUERIES_A_CHUNK = 16
-_BYTES_WORTH_A_CHUNK = 1 << 14
-
 # Makes something of a chunk's ranking, on whichever coordinator ranked it.
 Finish = Callable[[Searcher, QueryBlock, Ranking], Result]
 
@@ -50,17 +47,8 @@ class _Work:
 
     def here(self, searcher: Searcher, chunk: QueryBlock, selection: Selection) -> _Answer:
         ranking = select(searcher, chunk.texts, self.k, self.scoring, selection)
-        answered = np.flatnonzero(ranking.hits.counts[:64])  # A sample is enough for a hint.
-        best, asked = (
-            ranking.hits.ids.take(ranking.hits.offsets[answered]),
-            chunk.ids.take(answered),
-        )
-        alike = (
-            sum(map(bytes.__eq__, best.to_bytes(), asked.to_bytes()))
-            * chunk.size
-            // min(chunk.size, 64)
-        )
-        return _Answer(self.finish(searcher, chunk, ranking), alike, searcher.missing)
+        value = self.finish(searcher, chunk, ranking)
+        return _Answer(value, _estimate_self_hits(chunk, ranking), searcher.missing)
 
     def elsewhere(
         self, connection: Connection, commit: Commit, allow_partial: bool, *arguments: Any
@@ -68,6 +56,14 @@ class _Work:
         searcher = Searcher(connection.runtime, commit)
         searcher.allow_partial = allow_partial
         return self.here(searcher, *arguments)
+
+
+def _estimate_self_hits(chunk: QueryBlock, ranking: Ranking) -> int:
+    """For how many queries the top hit has the query's own id. A sample is enough for a hint."""
+    hits, sampled = ranking.hits, min(chunk.size, 64)
+    answered = np.flatnonzero(hits.counts[:sampled])
+    best, asked = hits.ids.take(hits.offsets[answered]), chunk.ids.take(answered)
+    return sum(map(bytes.__eq__, best.to_bytes(), asked.to_bytes())) * chunk.size // sampled
 
 
 def make_table(
@@ -141,40 +137,29 @@ class BatchJob:
         self, searcher: Searcher, finish: Finish[Result]
     ) -> Generator[tuple[int, Result], None, None]:
         """The size and result of each chunk. Shards score one while another is analysed or merged."""
-        runtime, work, sizes = (
-            self.connection.runtime,
-            _Work(self.k, self.scoring, finish),
-            deque[int](),
-        )
-        at_once, answer = (
-            runtime.chunks_at_once(len(searcher.commit.shards)),
-            partial(work.here, searcher),
-        )
-        group_by = grouping_field(self.wanted.group_by, searcher.commit.settings)
-        workers = threads = Threads(at_once)
-        # On Ray, all but one of the chunks in flight are being scored.
-        side_by_side = at_once - (self.connection.options.runtime != "threads")
-        # Shards that outnumber the cores keep them busy without that.
-        overlapping = at_once if len(searcher.commit.shards) <= runtime.capacity().cores else 1
-        if self.options.coordinators > 1:
-            at_once = overlapping = self.options.coordinators
-            workers = runtime
+        runtime, work = self.connection.runtime, _Work(self.k, self.scoring, finish)
+        pace, answer = runtime.pace(len(searcher.commit.shards)), partial(work.here, searcher)
+        workers = threads = Threads(pace.at_once)
+        if (coordinators := self.options.coordinators) > 1:
+            workers, pace = runtime, pace._replace(at_once=coordinators, overlapping=coordinators)
             answer = partial(
                 work.elsewhere, self.connection, searcher.commit, searcher.allow_partial
             )
+        group_by = grouping_field(self.wanted.group_by, searcher.commit.settings)
+        most = searcher.chunk_size(self.k * (4 if self.shown or group_by else 1))
+        sizes = deque[int]()
 
         def tasks() -> Iterator[Callable[[], _Answer]]:
-            depth = self.k * (4 if self.shown or group_by else 1)
-            for chunk in _cut(self.blocks, searcher.chunk_size(depth), side_by_side, overlapping):
-                sizes.append(chunk.size)
-                yield partial(
-                    answer, chunk, self.restrictions.of(chunk.ids)._replace(group_by=group_by)
-                )
+            for block in self.blocks:
+                for chunk in block.cut(pace.chunks(block.size, len(block.texts.data), most)):
+                    sizes.append(chunk.size)
+                    selection = self.restrictions.of(chunk.ids)._replace(group_by=group_by)
+                    yield partial(answer, chunk, selection)
 
         done = self_hits = 0
         with (
             closing(threads),
-            closing(run_in_order(workers, tasks(), at_once)) as answers,
+            closing(run_in_order(workers, tasks(), pace.at_once)) as answers,
             self.connection.reporter.progress("Searching", self.total) as advance,
         ):
             for value, alike, missing in answers:
@@ -183,17 +168,3 @@ class BatchJob:
                 done, self_hits = done + size, self_hits + alike
                 yield size, value
         self.connection.reporter.point_out_self_hits(self_hits, done)
-
-
-def _cut(
-    blocks: Iterable[QueryBlock], most: int, fewest_chunks: int, overlapping: int
-) -> Iterator[QueryBlock]:
-    """Each chunk costs two rounds of calls, so overlapping them pays only when there is much text."""
-    for block in blocks:
-        count = max(
-            -(-block.size // most),
-            min(fewest_chunks, block.size // _FEWEST_QUERIES_A_CHUNK),
-            min(overlapping, block.size, len(block.texts.data) // _BYTES_WORTH_A_CHUNK),
-        )
-        for chunk in range(count):
-            yield block.between(block.size * chunk // count, block.size * (chunk + 1) // count)

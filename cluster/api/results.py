@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise, starmap
 from numbers import Integral
 from typing import Any
 
@@ -26,7 +26,7 @@ RESULT_SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True)
+@dataclass  # Frozen ones take four times as long to make.
 class Hit:
     id: str
     score: float
@@ -101,18 +101,15 @@ def id_list(ids: Any) -> list[str]:
 def hit_lists(hits: columns.Hits, shards: Array, fields: list[Fields]) -> list[Hits]:
     ids, scores, owners = hits.ids.to_list(), hits.scores.tolist(), shards.tolist()
     return [
-        Hits(
-            Hit(ids[at], scores[at], at - start + 1, owners[at], fields[at])
-            for at in range(start, stop)
-        )
-        for start, stop in pairwise(hits.offsets.tolist())
+        Hits(map(Hit, ids[run], scores[run], count(1), owners[run], fields[run]))
+        for run in starmap(slice, pairwise(hits.offsets.tolist()))
     ]
 
 
 def result_table(query_ids: Strings, hits: columns.Hits) -> pa.Table:
     counts = hits.counts
     longest = np.arange(1, counts.max(initial=0) + 1, dtype=np.int32)
-    ranks = joined([longest[:0], *(longest[:count] for count in counts.tolist())])
+    ranks = joined([longest[:0], *(longest[:size] for size in counts.tolist())])
     arrays = [
         _texts(query_ids.repeat(counts)),
         _texts(hits.ids),

@@ -9,8 +9,8 @@ from ...coordinator.commits.settings import Settings
 from ...coordinator.routing import Routing
 from ...shard.analysis.analyzers import analyzer_named
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.segment.postings import MAX_FIELDS
-from ..formats.names import field_key
 from ..formats.paths import read_lines
 from .content_options import field_keys
 from .options import BuildOptions

@@ -35,9 +35,9 @@ def search_many(
             group_by=grouping_field(wanted.group_by, settings),
             after=_cursor(single),
         )
+        searcher.will_fetch = shown != [] or bool(single.rerank)
         hits, shards = select(searcher, texts, depth, scoring, selection)
-        needs_records = shown != [] or single.rerank
-        records = searcher.fetch(hits.ids, shards) if needs_records else [None] * len(shards)
+        records = searcher.fetch(hits.ids, shards) if searcher.will_fetch else [None] * len(shards)
 
     lists = hit_lists(hits, shards, [parse_record(record, shown) for record in records])
     if single.rerank:

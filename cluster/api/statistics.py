@@ -36,7 +36,7 @@ def index_statistics(searcher: Searcher, text: str) -> IndexStatistics:
         return CollectionStatistics(part.documents, part.total_length, average, doc_freqs, segments)
 
     return IndexStatistics(
-        **vars(summary(add_up(parts, len(terms)), len(commit.segments))),
+        **vars(summary(add_up(parts), len(commit.segments))),
         shards=[summary(part, len(refs)) for part, refs in zip(parts, commit.shards, strict=True)],
         commit=commit.number,
         route=str(commit.routing),

@@ -15,7 +15,7 @@ from ...coordinator.writing.changes import commit_changes
 from ...coordinator.writing.merge_policy import tiered_merges
 from ...coordinator.writing.staging import Staged
 from ...shard.errors import ShardrankError
-from ..formats.names import field_key
+from ...shard.field_names import field_key
 from ..formats.objects import as_batches, as_paths, as_records
 from ..formats.paths import read_ids
 from ..formats.schema import Schema

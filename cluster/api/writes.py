@@ -13,7 +13,7 @@ from ...coordinator.writing import rewrite
 from ...coordinator.writing.changes import commit_first
 from ...coordinator.writing.merge_policy import full_merges
 from ...shard.errors import ConflictError, InputError
-from ..formats.names import field_key
+from ...shard.field_names import field_key
 from ..formats.schema import field_of_records
 from .connection import Connection
 from .ingest import Ingest

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...shard.errors import InputError
-from ..formats.names import field_key
+from ...shard.field_names import field_key
 from .tables import numbered_lines
 
 

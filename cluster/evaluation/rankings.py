@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.arrays import inverse, offsets_of
 from ...shard.kernels.jit import Array
-from ..formats.names import field_key
 from ..formats.paths import read_lines
 from ..formats.runs import strictly_decreasing
 from .tables import DOCUMENT_NAMES, QUERY_NAMES, as_table, column

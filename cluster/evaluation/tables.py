@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ..formats.files import extension_of
-from ..formats.names import field_key
 from ..formats.paths import read_lines
 
 QUERY_NAMES = ("query_id", "qid", "q_id")

@@ -107,7 +107,7 @@ def tune(
             )
             default, values = judge.measure(first)[name], np.empty((len(points), asked.size))
             tasks = (partial(search, replace(scoring, k1=k1, b=b)) for k1, b in points)
-            at_once = connection.runtime.chunks_at_once(len(searcher.commit.shards))
+            at_once = connection.runtime.pace(len(searcher.commit.shards)).at_once
             with (
                 closing(Threads(at_once)) as threads,
                 closing(run_in_order(threads, tasks, at_once)) as answers,

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.delimited import BAD_QUOTES, scan_delimited
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
-from .names import field_key
 from .rows import MAX_RECORD_BYTES, TOO_LONG, Block, Rows, check_distinct, reject, rows_of_table
 from .text_file import TextFile, is_utf8
 

@@ -1,7 +1,5 @@
 """What are fields usually called?"""
 
-from ...shard.field_names import field_key as field_key
-
 ID_NAMES = ("_id", "id", "docid", "doc_id", "docno", "pid")
 TEXT_NAMES = (
     "title", "name", "headings", "text", "contents", "content", "body", "abstract",

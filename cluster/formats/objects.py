@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from .files import InputFile, Scratch
-from .names import field_key
 from .rows import encode_json
 
 LABEL = "the input"
@@ -21,8 +21,9 @@ def as_paths(data: Any) -> list[str] | None:
     """A string or a Path is a path. In a list, only Path objects are."""
     if isinstance(data, str | PathLike):
         return [str(data)]
-    if isinstance(data, list | tuple) and any(isinstance(item, PathLike) for item in data):
-        if not all(isinstance(item, PathLike) for item in data):
+    kinds = set(map(type, data)) if isinstance(data, list | tuple) else ()
+    if any(issubclass(kind, PathLike) for kind in kinds):
+        if not all(issubclass(kind, PathLike) for kind in kinds):
             raise InputError("a list holds either Path objects, or texts and records; not both")
         return [str(item) for item in data]
     return None

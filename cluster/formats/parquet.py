@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.arrays import offsets_of
 from ..storage.locations import as_url, open_binary
-from .names import field_key
 from .rows import (
     MAX_RECORD_BYTES,
     TOO_LONG,

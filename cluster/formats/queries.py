@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.interner import Interner
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from .files import InputFile, Scratch
-from .names import QUERY_ID_NAMES, QUERY_TEXT_NAMES, field_key
+from .names import QUERY_ID_NAMES, QUERY_TEXT_NAMES
 from .objects import as_batches, as_paths, spool
 from .options import QueryOptions
 from .paths import find_files
@@ -38,6 +39,10 @@ class QueryBlock(NamedTuple):
 
     def between(self, start: int, stop: int) -> "QueryBlock":
         return QueryBlock(self.ids.between(start, stop), self.texts.between(start, stop))
+
+    def cut(self, parts: int) -> Iterator["QueryBlock"]:
+        for part in range(parts):
+            yield self.between(self.size * part // parts, self.size * (part + 1) // parts)
 
     def take(self, places: Any) -> "QueryBlock":
         return QueryBlock(self.ids.take(places), self.texts.take(places))
@@ -81,10 +86,10 @@ def _from_pairs(
 ) -> Iterator[QueryBlock]:
     while block := list(islice(pairs, size)):
         size = min(4 * size, _BLOCK_QUERIES)
-        ids, texts = zip(*block, strict=True)
+        ids, texts = [str(pair[0]) for pair in block], [pair[1] for pair in block]
         if set(map(type, texts)) != {str}:
             texts = list(map(pack_query, texts))
-        yield QueryBlock(Strings.of(list(map(str, ids))), Strings.of(texts))
+        yield QueryBlock(Strings.of(ids), Strings.of(texts))
 
 
 def _from_files(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
-from .names import field_key
 
 MAX_RECORD_BYTES = 64 << 20
 TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MB"

@@ -10,9 +10,10 @@ from ...coordinator.commits.manifest import Settings
 from ...coordinator.writing.staging import Texts
 from ...shard.analysis.vectors import quantise
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.strings import Strings
 from .jsonl import AS_WRITTEN
-from .names import ID_NAMES, TEXT_NAMES, field_key
+from .names import ID_NAMES, TEXT_NAMES
 from .rows import RecordGatherer, Rows
 
 MAX_ID_BYTES = 4096

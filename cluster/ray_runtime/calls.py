@@ -6,7 +6,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from ...shard.errors import ShardLostError
-from .replica import Message, Replica
+from .replica import Replica
 from .replicas import Replicas
 from .session import first_line
 from .tasks import own_error
@@ -17,8 +17,8 @@ _REPLACEMENTS = 3
 class Call:
     """The message names the commit, so any copy gives the same answer. The first to come counts."""
 
-    def __init__(self, replicas: Replicas, shard: int, message: Message) -> None:
-        self._replicas, self.shard, self.message = replicas, shard, message
+    def __init__(self, replicas: Replicas, shard: int, message: bytes, quick: bool) -> None:
+        self._replicas, self.shard, self.message, self._quick = replicas, shard, message, quick
         self.replies: dict[Replica, Any] = {}
         self._losses_left = len(replicas.by_shard[shard]) + _REPLACEMENTS
         self._send()
@@ -46,7 +46,8 @@ class Call:
 
     def _send(self) -> None:
         if replica := self._replicas.pick(self.shard, busy=self.replies):
-            self.replies[replica] = replica.actor.answer.remote(*self.message)
+            method = replica.actor.answer_quickly if self._quick else replica.actor.answer
+            self.replies[replica] = method.remote(self.message)
 
     def _lose(self, replica: Replica, cause: str) -> None:
         del self.replies[replica]

@@ -22,10 +22,8 @@ _LONGEST_STEP = 1.5
 _NAMESPACE = "shardrank"
 # With task events, the head would keep a record of every call, and grow.
 _Actor = cast(Any, ray.remote)(
-    num_cpus=0, enable_task_events=False, concurrency_groups={"ping": 1}
+    num_cpus=0, enable_task_events=False, concurrency_groups={"ping": 1, "quick": 1}
 )(ShardActor)
-
-Message = tuple[bytes, bytes]  # A shard's segments, and a request.
 
 
 class Loan(NamedTuple):
@@ -48,7 +46,7 @@ class Replica:
         self._warming: list[Any] = []
 
     @staticmethod
-    def start(storage: Storage, node: Node, threads: int, warm_up: Iterable[Message]) -> "Replica":
+    def start(storage: Storage, node: Node, threads: int, warm_up: Iterable[bytes]) -> "Replica":
         name = secrets.token_hex(16)
         # Not soft, or Ray would put it anywhere, the head included, while a node is new to it.
         placement = NodeAffinitySchedulingStrategy(node.id, soft=False)
@@ -56,7 +54,7 @@ class Replica:
             name=name, namespace=_NAMESPACE, scheduling_strategy=placement, max_concurrency=threads
         ).remote(storage)
         replica = Replica(actor, Loan(name, node, None), owned=True)
-        replica._warming = [actor.answer.remote(*message) for message in warm_up]
+        replica._warming = [actor.answer.remote(message) for message in warm_up]
         replica.poll()
         return replica
 

@@ -13,7 +13,7 @@ from ...shard.errors import ShardLostError, ShardrankError
 from ...shard.storage import Storage
 from .nodes import NodeChecks, run_on
 from .placement import can_spread, choose_node
-from .replica import Loan, Message, Replica
+from .replica import Loan, Replica
 from .session import Node, working_nodes
 
 Loans = Sequence[Sequence[Loan]]  # for each shard
@@ -25,7 +25,7 @@ class Replicas:
         self._storage, self._copies, self._checks = storage, copies, checks
         self.by_shard = [[r for r in map(Replica.borrow, shard) if r] for shard in loans]
         # The last request of each kind, with which a new copy warms up before it takes calls.
-        self.recent: dict[int, dict[type, Message]] = defaultdict(dict)
+        self.recent: dict[int, dict[type, bytes]] = defaultdict(dict)
         self._distrusted: dict[str, Any] = {}  # For each node, a task that will clear its name.
         self._retired: list[Replica] = []
         self._rebuilt: dict[int, float] = {}

@@ -10,11 +10,12 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from ...coordinator.runtime import Capacity, ReplicaStatus, Result, Task
+from ...coordinator.runtime import Capacity, Pace, ReplicaStatus, Result, Task
 from ...shard.errors import ShardLostError, ShardrankError
-from ...shard.requests import Request, Segments, encode
+from ...shard.requests import Gather, Request, Segments
 from ...shard.storage import Storage
 from .calls import Call
+from .messages import pack_requests, unpack_answer
 from .nodes import NodeChecks
 from .replica import Replica
 from .replicas import Loans, Replicas
@@ -26,6 +27,8 @@ _TEND_SECONDS = 1.0
 
 
 class RayRuntime:
+    records_worth_a_call = 200
+
     def __init__(
         self, storage: Storage, address: str | None, copies: int,
         say: Callable[[str], None], loans: Loans = (),
@@ -48,8 +51,12 @@ class RayRuntime:
             self._capacity = time.monotonic(), Capacity(len(nodes), sum(cores), max(cores), memory)
         return self._capacity[1]
 
-    def chunks_at_once(self, shards: int) -> int:
-        return max(self._copies, -(-self.capacity().cores // shards)) + 1
+    def pace(self, shards: int) -> Pace:
+        """While some chunks are scored, one more is analysed or merged."""
+        cores = self.capacity().cores
+        scored = max(self._copies, -(-cores // shards))
+        # Shards that outnumber the cores keep them busy without that.
+        return Pace(scored + 1, scored, scored + 1 if shards <= cores else 1)
 
     def submit(self, task: Task[Result], cores: int) -> Future[Result]:
         self._check_open()
@@ -65,14 +72,11 @@ class RayRuntime:
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         self._check_open()
         self._replicas.cover(len(shards))
-        encoded = {id(request): request for request in requests.values()}
-        encoded = {key: encode(request) for key, request in encoded.items()}
         calls: list[Call] = []
         answers: dict[int, Any] = {}
         try:
-            for shard, request in requests.items():
-                message = encode(shards[shard]), encoded[id(request)]
-                calls.append(Call(self._replicas, shard, message))
+            for shard, message in pack_requests(shards, requests).items():
+                calls.append(Call(self._replicas, shard, message, type(requests[shard]) is Gather))
             with contextlib.suppress(RayError):  # Usually all are back before the first check.
                 replies = ray.get(_replies(calls), timeout=_POLL_SECONDS)
                 answers = dict(zip(requests, replies, strict=True))
@@ -84,7 +88,7 @@ class RayRuntime:
                     ray.wait(replies, timeout=_POLL_SECONDS)
             for call in calls:
                 self._replicas.recent[call.shard][type(requests[call.shard])] = call.message
-            return answers
+            return {shard: unpack_answer(requests[shard], answers[shard]) for shard in requests}
         finally:
             for call in calls:
                 call.finish()

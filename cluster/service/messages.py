@@ -106,7 +106,7 @@ class Piece:
     match: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class ShownHit(Hit):
     fields: dict[str, Any]  # pyright: ignore[reportIncompatibleVariableOverride]
     snippets: dict[str, list[Piece]] | None = None

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...coordinator.routing import MAX_SHARDS, Routing
 from ...shard.errors import InputError
+from ...shard.field_names import field_key
 from ...shard.kernels.arrays import inverse
 from ...shard.kernels.interner import Interner
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings, hash_into
 from ..api.progress import Reporter
 from ..evaluation.columns import Columns
-from ..formats.names import ID_NAMES, field_key
+from ..formats.names import ID_NAMES
 from .corpus import Corpus
 from .options import Choice, SkewOptions
 from .topics import cluster_topics

@@ -24,7 +24,7 @@ def measure_prepass(searcher: Searcher, texts: Strings, k: int, scoring: Scoring
 
         def prepass() -> None:
             parts = searcher.shard_statistics(queries.vocabulary)
-            weigh(queries, add_up(parts, queries.vocabulary.size), scoring)
+            weigh(queries, add_up(parts), scoring)
 
         search = _milliseconds(lambda: searcher.rank(chunk, k, scoring))
         return _milliseconds(prepass) / chunk.size, search / chunk.size

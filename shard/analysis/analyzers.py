@@ -41,7 +41,11 @@ class Analyzer:
         words: list[str] = []
         ends, is_english = [], self.stemmer in ("english", "porter")
         for text in texts:
-            if self.follows_word_breaks and _is_plain_word(text):
+            if (
+                self.follows_word_breaks
+                and text.isascii()
+                and (text.isalnum() or _is_plain_word(text))
+            ):
                 words.append(text.lower())
             else:
                 found = self.find_words(text)
@@ -72,7 +76,8 @@ class Analyzer:
         return placed
 
     def terms(self, text: str) -> list[str]:
-        return [term for term, _ in self.words(text, overlapping=True)]
+        terms, _ = self.analyze(text.split())
+        return [term.removeprefix(OVERLAPPING) for term in terms if term != STOPPED]
 
     def probe(self) -> list[str]:
         """Stored with an index, to notice when a library upgrade changes the analysis."""

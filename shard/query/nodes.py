@@ -125,4 +125,4 @@ def unpack_query(packed: bytes) -> str | Node | Vector:
 
 
 def holds_objects(data: Any) -> bool:
-    return bool((data == _OBJECT[0]).any())
+    return _OBJECT in data.tobytes()

@@ -109,18 +109,31 @@ def weigh(queries: Queries, statistics: Statistics, scoring: Scoring) -> Weights
     curve = model.curve(scoring.k1, model.delta if scoring.delta is None else scoring.delta)
     weights = term_idfs(queries, statistics, model)[queries.terms] * query_weights(queries, scoring)
     is_linear = curve.half == _LINEAR
-    # Bounded by the largest weight, not the sum, whose rounding would depend on the terms' order.
-    owners, largest = queries.owners(), np.zeros(queries.size)
-    np.maximum.at(largest, owners, np.abs(weights))
     highest = MAX_LEARNED_COUNT * queries.count_unit if is_linear else curve.height
-    ceilings = highest * largest * np.bincount(owners[weights != 0], minlength=queries.size)
-    units = np.ldexp(1.0, np.maximum(np.frexp(ceilings)[1], -900) - SCORE_BITS)
+    units = np.empty(queries.size)
+    _into_units(queries.offsets, float(highest), float(curve.height), weights, units)
 
     b, half = 0.0 if is_linear else scoring.b, curve.half / queries.count_unit
     slope = b / (model.average_length(statistics) or 1.0)
     saturation = Saturation(half * (1 - b), half * slope, curve.floor)
     norms = _field_norms(queries, statistics, scoring, slope) if queries.fields else FieldNorms()
-    return Weights(weights * curve.height / units[owners], units, saturation, norms)
+    return Weights(weights, units, saturation, norms)
+
+
+@kernel
+def _into_units(
+    offsets: Array, highest: float, height: float, weights: Array, units: Array
+) -> None:
+    """Choose each query's unit, and express its weights in that."""
+    for query in range(len(units)):
+        own, largest, count = weights[offsets[query] : offsets[query + 1]], 0.0, 0
+        for weight in own:
+            largest, count = max(largest, abs(weight)), count + (weight != 0)
+        # Bounded by the largest weight, not the sum, whose rounding would depend on the order.
+        exponent = math.frexp(highest * largest * count)[1]
+        units[query] = math.ldexp(1.0, max(exponent, -900) - SCORE_BITS)
+        for clause in range(len(own)):
+            own[clause] = own[clause] * height / units[query]
 
 
 def query_weights(queries: Queries, scoring: Scoring) -> Array:
@@ -153,7 +166,7 @@ def _field_norms(
 ) -> FieldNorms:
     weights, own_bs = scoring.field_weights(), scoring.field_bs()
     bs = [own_bs.get(name, scoring.b) for name in queries.fields]
-    averages = [total / max(filled, 1) for filled, total in statistics.fields[:, :2].tolist()]
+    averages = statistics.field_averages()
     return FieldNorms(
         tuple(weights.get(name, 1.0) for name in queries.fields) if scoring.is_bm25f else (),
         tuple(1 - b for b in [*bs, scoring.b]),

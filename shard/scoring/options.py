@@ -94,7 +94,7 @@ class Scoring:
 
     def _bound(self, name: str, highest: float, advice: str) -> None:
         value = getattr(self, name)
-        if not isinstance(value, Real) or not 0 <= float(value) <= highest:
+        if not isinstance(value, (float, Real)) or not 0 <= float(value) <= highest:
             raise InputError(f"{name} is {value!r}; use {advice}")
         object.__setattr__(self, name, float(value))
 

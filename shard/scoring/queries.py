@@ -8,7 +8,7 @@ import numpy as np
 from ..analysis.analyzers import Analyzer
 from ..analysis.tokenizer import Tokenizer
 from ..errors import InputError
-from ..kernels.arrays import offsets_of, sizes_of
+from ..kernels.arrays import offsets_of
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
 
@@ -83,10 +83,6 @@ class Queries(NamedTuple):
         sizes = np.bincount(clauses >> 32, minlength=texts.size)
         check_query_terms(int(sizes.max(initial=0)))
         return Queries(tokenizer.terms, offsets_of(sizes), clauses & 0xFFFFFFFF, counts)
-
-    def owners(self) -> Array:
-        """The query of each clause."""
-        return np.arange(self.size).repeat(sizes_of(self.offsets))
 
 
 def check_query_bytes(texts: Strings) -> None:

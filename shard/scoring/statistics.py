@@ -1,6 +1,8 @@
 """What does scoring need to know about a collection? Integers, which add across its parts."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +21,15 @@ class Statistics(NamedTuple):
     # length, and then the terms' df in it, if those were asked for too.
     fields: Array = _NO_FIELDS
 
+    def field_averages(self) -> list[float]:
+        """Each field's average length, over the documents where it is not empty."""
+        return [total / max(filled, 1) for filled, total in self.fields[:, :2].tolist()]
+
     def of_field(self, field: int) -> "Statistics":
         nonempty, total_length = self.fields[field, :2].tolist()
         return Statistics(self.documents, nonempty, total_length, self.fields[field, 2:])
 
 
-def add_up(parts: Iterable[Statistics], term_count: int) -> Statistics:
-    total = None
-    for part in parts:
-        total = Statistics._make(a + b for a, b in zip(total, part, strict=True)) if total else part
-    return total or Statistics(0, 0, 0, np.zeros(term_count, np.int64))
+def add_up(parts: Iterable[Statistics]) -> Statistics:
+    """There must be at least one."""
+    return reduce(lambda total, part: Statistics._make(map(add, total, part)), parts)

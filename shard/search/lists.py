@@ -66,6 +66,7 @@ class ListStore:
 
     def __init__(self, layout: Layout, with_values: bool) -> None:
         self._used = np.zeros(4, np.int64)  # slots, matches, repeats, bitmaps
+        self.memory = 0
         self.lists = Lists(
             layout.window_starts,
             layout.first_rows,
@@ -81,12 +82,6 @@ class ListStore:
             bitmap_numbers=np.empty(0, np.int32),
             bitmaps=np.empty((0, len(layout.rows) // 8 + 1), np.uint8),
         )
-
-    @property
-    def memory(self) -> int:
-        lists = self.lists
-        sizes = 12 * len(lists.window_starts), 2 + 8 * (lists.one > 1), 10, lists.bitmaps.shape[1]
-        return sum(map(int.__mul__, self._used.tolist(), sizes))
 
     def append(self, counted: Counted) -> Array:
         """Returns the new lists' slots."""
@@ -108,6 +103,8 @@ class ListStore:
         if lists.one > 1:
             lists.values[matches : matches + total] = counted.values[:total]
         _append_lists(counted, dense, lists, self._used)
+        each = 12 * len(lists.window_starts), 2 + 8 * (lists.one > 1), 10, lists.bitmaps.shape[1]
+        self.memory = int(self._used @ each)
         return np.arange(slots, slots + len(sizes), dtype=np.int32)
 
 
@@ -129,15 +126,16 @@ class ListCache:
     def load(self, terms: Array) -> tuple[Lists, Array]:
         """The lists, and the slot of each of the distinct terms in them: -1 for term -1."""
         with self._lock:
-            missing = terms[self._slots[terms] == _NOT_LOADED]
-            if len(missing):
-                for run in cut_by_weight(
-                    self._layout.segment.doc_freqs[missing], _POSTINGS_AT_ONCE
-                ):
-                    part = missing[run]
-                    counted = self._count(part) if self._count else decode(self._layout, part)
-                    self._slots[part] = self._store.append(counted)
-            return self._store.lists, self._slots[terms]
+            slots = self._slots[terms]
+            if _NOT_LOADED in slots.tolist():
+                self._add(terms[slots == _NOT_LOADED])
+                slots = self._slots[terms]
+            return self._store.lists, slots
+
+    def _add(self, terms: Array) -> None:
+        for run in cut_by_weight(self._layout.segment.doc_freqs[terms], _POSTINGS_AT_ONCE):
+            counted = self._count(terms[run]) if self._count else decode(self._layout, terms[run])
+            self._slots[terms[run]] = self._store.append(counted)
 
 
 def decode(layout: Layout, terms: Array) -> Counted:

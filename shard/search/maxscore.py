@@ -90,7 +90,10 @@ def _choose(floor: int, ceiling: int, candidates: int, space: Workspace) -> int:
     """Leave the candidates estimated from the floor to below the ceiling in space.chosen."""
     count = signed(0)
     for index in range(candidates):
-        estimate, space.chosen[unsigned(count)] = space.candidate_estimates[index], space.candidates[index]
+        estimate, space.chosen[unsigned(count)] = (
+            space.candidate_estimates[index],
+            space.candidates[index],
+        )
         count += (estimate >= floor) & (estimate < ceiling)
     return count
 
@@ -134,7 +137,11 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
     """Leave keys that include the best k in space.keys, and return their number."""
     scale = _scale_of(lists, query, stretch)
     cursors = space.cursors[: open_cursors(lists, query, scale.points_a_unit, space.cursors)]
-    threshold, held, cutoff = _first_threshold(lists, query, scale, cursors), signed(0), signed(NO_KEY)
+    threshold, held, cutoff = (
+        _first_threshold(lists, query, scale, cursors),
+        signed(0),
+        signed(NO_KEY),
+    )
     bucket, above, pending = threshold >> HISTOGRAM_SHIFT, signed(0), signed(0)
     for index in range(len(space.histogram) if scale.tight else 0):
         space.histogram[index] = 0

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..errors import DamagedIndexError, MissingFileError
 from ..kernels.arrays import offsets_of
-from ..kernels.jit import Array
+from ..kernels.jit import Array, kernel
 from ..kernels.strings import Strings
 from ..storage import Storage
 
@@ -99,6 +99,14 @@ def write_container(
     return {key: section.shape[0] for key, section in sections.items()}
 
 
+@kernel
+def _mark_blocks(starts: Array, stops: Array, unverified: Array, wanted: Array) -> None:
+    for index in range(len(starts)):
+        end = min(-(-stops[index] // BLOCK_BYTES), len(wanted))
+        for block in range(starts[index] // BLOCK_BYTES, end):
+            wanted[block] = unverified[block]
+
+
 class Container:
     """A mapped file. Kernels do not check bounds, so no block is handed out unverified."""
 
@@ -160,11 +168,9 @@ class Container:
     def ranges(self, key: str, starts: Array, stops: Array) -> Array:
         """A mapped section's bytes, of which only the given ranges may be read."""
         unverified = self._unverified[key]
-        bins = len(unverified) + 1
-        opened = np.bincount(starts // BLOCK_BYTES, minlength=bins)
-        closed = np.bincount(-(-stops // BLOCK_BYTES), minlength=bins)
-        touched = np.cumsum(opened - closed)[:-1] > 0
-        return self._verified(key, np.flatnonzero(touched & unverified))
+        wanted = np.zeros(len(unverified), bool)
+        _mark_blocks(starts, stops, unverified, wanted)
+        return self._verified(key, wanted.nonzero()[0])
 
     def verify(self) -> None:
         for key, unverified in self._unverified.items():

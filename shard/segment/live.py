@@ -54,7 +54,7 @@ class LiveSegment:
     @cached_property
     def _doc_freqs_or_zero(self) -> Array:
         """Term -1, which is absent, finds the zero."""
-        return np.append(self.doc_freqs, np.uint32(0))
+        return np.concatenate([self.doc_freqs, [0]], dtype=np.int64)
 
     @cached_property
     def _totals(self) -> tuple[int, int, int]:
@@ -71,13 +71,12 @@ class LiveSegment:
 
     def find_rows(self, ids: Strings) -> Array:
         """The row of each id, or -1 if it is absent or deleted."""
-        is_many = 64 * ids.size > self.ref.documents  # Then a hash table pays for itself.
-        rows = (self.segment.id_finder if is_many else self.segment.ids).find(ids)
-        return np.where(self.alive[rows], rows, -1)
+        rows = self.segment.find_rows(ids)
+        return rows if self.deletes is None else np.where(self.alive[rows], rows, -1)
 
     def statistics(self, terms: Array) -> Statistics:
         """For terms as `segment.dictionary` numbers them."""
-        return Statistics(*self._totals, self._doc_freqs_or_zero[terms].astype(np.int64))
+        return Statistics(*self._totals, self._doc_freqs_or_zero[terms])
 
     def count_doc_freqs(self, rows: Array) -> Array:
         """In how many of the rows marked true each term occurs. Reads all postings."""

@@ -22,14 +22,20 @@ class Segment:
     def __init__(self, storage: Storage, name: str) -> None:
         self.file = Container(storage, name)
         self.field_names: list[str] = self.file.meta["fields"]
+        self._ids_sought = 0
 
     @cached_property
     def ids(self) -> Strings:
         return self.file.strings("ids")
 
     @cached_property
-    def id_finder(self) -> Finder:
+    def _id_finder(self) -> Finder:
         return Finder(self.ids)
+
+    def find_rows(self, ids: Strings) -> Array:
+        """By binary search, until a hash table would have paid for itself. -1 for an absent id."""
+        self._ids_sought += ids.size
+        return (self._id_finder if 128 * self._ids_sought > self.ids.size else self.ids).find(ids)
 
     @cached_property
     def terms(self) -> Strings:
