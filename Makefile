@@ -20,7 +20,7 @@ lint: .venv-dev/installed
 	.venv-dev/bin/pyright --pythonpath .venv-dev/bin/python
 
 bench: .venv-bench/installed
-	.venv-bench/bin/python benchmarks/compare.py $(ARGS)
+	.venv-bench/bin/python benchmarks/targets.py $(ARGS)
 
 # make bench-live runs benchmarks/live.py, and so on.
 bench-%: .venv-bench/installed

@@ -18,6 +18,7 @@ from shardrank.cluster import Index
 HERE = Path(__file__).parent
 SHARED = Path(os.environ.get("SHARDRANK_SHARED", HERE.parents[1] / "shared"))
 CORES = 2
+KS = (10, 1000)
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -110,16 +111,15 @@ def warm_ray(work: Path) -> Index:
 def run_watched(*arguments: object) -> tuple[float, float]:
     """A command's seconds, and the peak of all its processes' memory in MB, mapped files aside."""
     start, peak = time.perf_counter(), 0
-    command = psutil.Popen(
-        [sys.executable, "-m", "shardrank.cluster", *map(str, arguments), "--quiet"]
-    )
+    program = [sys.executable, "-m", "shardrank.cluster", *map(str, arguments)]
+    command = psutil.Popen(program, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     with ThreadPoolExecutor(1) as pool:
-        ended = pool.submit(lambda: (command.wait(), time.perf_counter()))
+        ended = pool.submit(lambda: (command.communicate()[1], time.perf_counter()))
         while not wait([ended], timeout=0.2).done:
             with contextlib.suppress(psutil.Error):
                 family = (process.memory_info() for process in [command, *command.children(True)])
                 peak = max(peak, sum(memory.rss - memory.shared for memory in family))
-    code, end = ended.result()
-    if code:
-        sys.exit(f"shardrank {arguments[0]} failed")
+    messages, end = ended.result()
+    if command.returncode:
+        sys.exit(f"shardrank {arguments[0]} failed:\n{messages}")
     return end - start, peak / 1e6
