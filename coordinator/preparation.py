@@ -57,9 +57,8 @@ class Preparer:
             raise InputError(
                 "phrases need positions; build the index without --lean or --no-positions"
             )
-        plain_only = {scoring.algorithm, scoring.model} & {"bmw", "impact"}
-        if plain_only and (compounds or scoring.is_bm25f):
-            raise InputError(f"{min(plain_only)} takes plain terms: no fields, phrases or synonyms")
+        if scoring.model == "impact" and (compounds or scoring.is_bm25f):
+            raise InputError("impact takes plain terms: no fields, phrases or synonyms")
         by_field = scoring.is_bm25f or queries.needs_field_doc_freqs
         unit = count_unit(self.settings.max_weight)
         return queries._replace(fields=self.fields if by_field else (), count_unit=unit)

@@ -8,6 +8,8 @@ import msgspec
 
 from ..shard.field_names import field_key
 
+_checked_json = msgspec.json.Decoder(msgspec.Raw).decode
+
 
 class Fields(dict[str, Any]):
     """A document's stored fields under their own names, which may be asked for in any case."""
@@ -35,6 +37,14 @@ def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> 
     if shown is None:
         return Fields(fields)
     return Fields(item for item in fields.items() if field_key(item[0]) in shown)
+
+
+def record_as_json(record: bytes | None, shown: Collection[str] | None = None) -> Any:
+    """As parse_record, for a caller that only writes JSON: a whole record stays as it is stored."""
+    try:
+        return _checked_json(record) if record and shown is None else parse_record(record, shown)
+    except msgspec.DecodeError:
+        return parse_record(record)
 
 
 def as_text(value: Any) -> str:

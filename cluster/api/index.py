@@ -211,3 +211,8 @@ class Index:
         with connection.snapshots.newest() as commit:
             if problems := check(connection.storage, commit, budget):
                 raise DamagedIndexError("; ".join(problems))
+
+
+def connection_of(index: Index) -> Connection:
+    """For the parts of shardrank that are built on an Index. Not public."""
+    return index._connection

@@ -1,7 +1,8 @@
 """How are a few queries answered with Python objects, stored fields and all?"""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 from ...coordinator.selection import Selection, select
@@ -17,8 +18,9 @@ from .search_options import ResultOptions, SingleOptions, split_scoring
 
 
 def search_many(
-    connection: Connection, queries: Sequence[Any], k: int, options: Mapping[str, Any]
-) -> list[Hits]:
+    connection: Connection, queries: Sequence[Any], k: int, options: Mapping[str, Any],
+    read: Callable[[bytes | None, list[str] | None], Any] = parse_record,
+) -> list[Hits]:  # fmt: skip
     scoring, wanted, single = split_scoring(options, ResultOptions, SingleOptions)
     if isinstance(queries, str):
         raise InputError("queries is a bare string; pass a list of queries")
@@ -39,7 +41,7 @@ def search_many(
         hits, shards = select(searcher, texts, depth, scoring, selection)
         records = searcher.fetch(hits.ids, shards) if searcher.will_fetch else [None] * len(shards)
 
-    lists = hit_lists(hits, shards, [parse_record(record, shown) for record in records])
+    lists = hit_lists(hits, shards, list(map(read, records, repeat(shown))))
     if single.rerank:
         passages = iter(searchable_text(parse_record(record), text_fields) for record in records)
         for query, found in zip(queries, lists, strict=True):

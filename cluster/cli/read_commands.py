@@ -132,13 +132,13 @@ def analyze(
     Example: shardrank analyze "getUserById v1.2.3" --analyzer code
     """
     from ...shard.analysis.analyzers import analyzer_named
-    from ..api.index import Index
+    from ..api.index import Index, connection_of
     from ..api.settings import stop_words_of
     from .output import print_json, print_table
 
     chosen = analyzer_named(analyzer, stop_words_of(stopwords))
     if len(words) > 1:
-        with Index.open(words.pop(0)) as index, index._connection.snapshots.newest() as commit:
+        with Index.open(words.pop(0)) as index, connection_of(index).snapshots.newest() as commit:
             chosen = commit.settings.get_analyzer()
     placed = chosen.words(" ".join(words), overlapping=True)
     if as_json:

@@ -12,7 +12,7 @@ import numpy as np
 from ...coordinator.commits.manifest import Commit
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions
 from ..api.progress import Reporter
 from ..formats.objects import as_paths
@@ -36,7 +36,7 @@ def index_of(index: Any, options: RuntimeOptions) -> Iterator[Index]:
 
 
 def reporter_of(index: Index, options: RuntimeOptions) -> Reporter:
-    return Reporter(options.quiet or index._connection.reporter.quiet)
+    return Reporter(options.quiet or connection_of(index).reporter.quiet)
 
 
 def all_queries(queries: Any, options: QueryOptions) -> QueryBlock:
@@ -66,7 +66,7 @@ def only_judged(queries: QueryBlock, qrels: Any, reporter: Reporter) -> tuple[Qu
 def provenance(index: Index, commit: Commit, queries: Any, qrels: Any) -> dict[str, Any]:
     return {
         "version": version("shardrank"),
-        "index": index._connection.storage.root,
+        "index": connection_of(index).storage.root,
         "commit": commit.number,
         "commit_id": commit.id,
         "analyzer": commit.settings.analyzer,

@@ -17,7 +17,7 @@ from ...coordinator.selection import select
 from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
 from ...shard.scoring.options import Scoring
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions, checked_k
 from ..api.restrictions import Restrictions
 from ..api.search_options import BatchOptions, split_scoring
@@ -82,7 +82,7 @@ def tune(
     axes = {name: chosen.values(name) for name in ("k1", "b")}
     points = list(product(*axes.values()))
     with index_of(index, runtime) as opened:
-        reporter, connection = reporter_of(opened, runtime), opened._connection
+        reporter, connection = reporter_of(opened, runtime), connection_of(opened)
         asked, judged = only_judged(all_queries(queries, query_options), qrels, reporter)
         judge = Judge(
             judged, chosen.measure if isinstance(chosen.measure, str) else [chosen.measure]

@@ -27,7 +27,7 @@ _TEND_SECONDS = 1.0
 
 
 class RayRuntime:
-    records_worth_a_call = 200
+    records_worth_a_call = 50
 
     def __init__(
         self, storage: Storage, address: str | None, copies: int,

@@ -53,8 +53,12 @@ def refusal_of(error: InputError, given: Collection[str], otherwise: str) -> Ref
     return Refusal(400, message, places[min(places)] if places else otherwise)
 
 
+def wants_json(scope: Scope) -> bool:
+    return not [1 for name, text in scope["headers"] if name == b"accept" and b"msgpack" in text]
+
+
 def reply(scope: Scope, value: Any) -> Response:
-    if not any(name == b"accept" and b"msgpack" in text for name, text in scope["headers"]):
+    if wants_json(scope):
         return _response(_json(value), JSON)
     try:
         return _response(_encode_msgpack(value), MSGPACK)
@@ -99,7 +103,11 @@ def _json(value: Any) -> bytes:
     try:
         return _encode_json(value)
     except UnicodeEncodeError:  # A stored field may hold half of a surrogate pair, as an escape.
-        return json.dumps(value, default=vars).encode()
+        return json.dumps(value, default=_plain).encode()
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else vars(value)
 
 
 def _response(

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...coordinator.stored import as_text
+from ...coordinator.stored import as_text, parse_record, record_as_json
 from ...shard.errors import InputError
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..api.results import Hit, Hits
+from ..api.single import search_many
 from ..api.snippets import snippet
 from .gathering import Gatherer, isolated
 from .messages import BatchBody, Piece, SearchParameters, ShownHit, options_of
@@ -20,39 +21,47 @@ _HITS_A_BATCH = 2560
 _LEAST_WEIGHT = 10  # A query costs about this many hits, whatever its k.
 
 
-Options = frozenset[tuple[str, Any]]
+class _Kind(NamedTuple):
+    """What the searches of one batch have in common."""
+
+    k: int
+    options: frozenset[tuple[str, Any]]
+    for_json: bool  # Then stored fields need not be parsed.
+
+    @staticmethod
+    def of(request: SearchParameters | BatchBody, for_json: bool) -> "_Kind":
+        options = options_of(request)
+        return _Kind(options.pop("k", request.k), frozenset(options.items()), for_json)
 
 
 class Searches:
     def __init__(self, index: Index, metrics: Metrics) -> None:
-        self._index, self._metrics = index, metrics
+        self._connection, self._metrics = connection_of(index), metrics
         self._gatherer = Gatherer(self._search, _LANES, _HITS_A_BATCH)
 
-    async def one(self, request: SearchParameters) -> dict[str, Any]:
+    async def one(self, request: SearchParameters, for_json: bool) -> dict[str, Any]:
+        kind = _Kind.of(request, for_json and not request.snippets)
         try:
-            weight = max(request.k, _LEAST_WEIGHT)
-            hits = await self._gatherer.submit(
-                request.q, frozenset(options_of(request).items()), weight
-            )
+            hits = await self._gatherer.submit(request.q, kind, max(kind.k, _LEAST_WEIGHT))
         except InputError as error:
             raise refusal_of(error, request.model_fields_set, "q") from None
         if request.snippets:
             hits[:] = await asyncio.to_thread(self._with_snippets, hits, request.q)
         return _answer(hits)
 
-    def many(self, request: BatchBody) -> dict[str, Any]:
+    def many(self, request: BatchBody, for_json: bool) -> dict[str, Any]:
         """Blocks. A batch is answered whole or not at all."""
         queries = request.queries
         named = queries if isinstance(queries, dict) else {str(n): q for n, q in enumerate(queries)}
         if len(named) * request.k > MAX_BATCH_HITS:
             raise Refusal(400, f"queries × k exceeds the limit of {MAX_BATCH_HITS:,} hits", "k")
-        options = frozenset(options_of(request).items())
+        kind = _Kind.of(request, for_json)
         texts, results = list(named.values()), []
         step = max(1, _HITS_A_BATCH // max(request.k, _LEAST_WEIGHT))
         outcomes = (
             outcome
             for start in range(0, len(texts), step)
-            for outcome in isolated(self._search, options, texts[start : start + step])
+            for outcome in isolated(self._search, kind, texts[start : start + step])
         )
         for query_id, outcome in zip(named, outcomes, strict=True):
             if isinstance(outcome, InputError):
@@ -67,12 +76,13 @@ class Searches:
     def close(self) -> None:
         self._gatherer.close()
 
-    def _search(self, options: Options, queries: Sequence[str]) -> list[Hits]:
+    def _search(self, kind: _Kind, queries: Sequence[str]) -> list[Hits]:
         self._metrics.search_batches.observe(len(queries))
-        return self._index.search_many(queries, **dict(options))
+        read = record_as_json if kind.for_json else parse_record
+        return search_many(self._connection, queries, kind.k, dict(kind.options), read)
 
     def _with_snippets(self, hits: Hits, query: str) -> list[ShownHit]:
-        with self._index._connection.snapshots.newest() as commit:
+        with self._connection.snapshots.newest() as commit:
             analyzer, names = commit.settings.get_analyzer(), commit.text_fields
         terms = {term.strip() for term in analyzer.terms(query)}
 
@@ -87,4 +97,4 @@ class Searches:
 
 
 def _answer(hits: Hits) -> dict[str, Any]:
-    return {"hits": hits} | {name: note for name, note in vars(hits).items() if note}
+    return {"hits": hits, **{name: note for name, note in vars(hits).items() if note}}

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from ...shard.errors import InputError, ShardrankError
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions, split_options
 from ..extras import needs_extra
 from .options import TOKEN_VARIABLE, ServeOptions
@@ -40,6 +40,7 @@ class Service:
 
             from .front import Front
             from .routes import Routes
+            from .transport import PairingProtocol
 
         kinds = [ServeOptions] if isinstance(index, Index) else [ServeOptions, RuntimeOptions]
         chosen, *runtime = split_options(options, *kinds)
@@ -53,6 +54,7 @@ class Service:
             cleanup.callback(routes.close)
             config = uvicorn.Config(
                 Front(routes.app(), routes.searches, routes.metrics, token, chosen.max_requests),
+                http=PairingProtocol,
                 interface="asgi3",
                 lifespan="off",
                 ws="none",
@@ -71,7 +73,7 @@ class Service:
             threading.Thread(target=self._run, args=[listener], name="http", daemon=True).start()
             self._cleanup = cleanup.pop_all()
         access = "writable" if chosen.writable else "read-only"
-        self._reporter = index._connection.reporter
+        self._reporter = connection_of(index).reporter
         self._reporter.say(
             f"Serving {len(index):,} documents at {self.url} "
             f"({access}{', token required' if token else ''})."
@@ -133,8 +135,8 @@ def _listen(options: ServeOptions, token: bytes | None) -> socket.socket:
 
 def _warm_up(index: Index) -> None:
     """Every replica starts, opens its shard and loads the kernels before a caller has to wait."""
-    index._connection.announce()
+    connection_of(index).announce()
     index.status()
     # Replicas take calls in turn. One call at a time reaches them all.
-    for _ in range(index._connection.options.replicas):
+    for _ in range(connection_of(index).options.replicas):
         index.search("warm", 1, show=[], stats="local")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...shard.errors import InputError
 from ...shard.field_names import field_key
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..formats.schema import Schema
 from .gathering import Gatherer
 from .messages import Written
@@ -53,7 +53,7 @@ class Writes:
         return [number] * len(writes)
 
     def _write(self, writes: Sequence[_Write]) -> int:
-        with self._index._connection.snapshots.newest() as commit:
+        with connection_of(self._index).snapshots.newest() as commit:
             schema = Schema(commit.settings)
         with self._index.writer() as writer:
             for documents, ids in writes:

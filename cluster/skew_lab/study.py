@@ -15,7 +15,7 @@ from ...coordinator.stored import searchable_text
 from ...shard.errors import InputError
 from ...shard.query.nodes import holds_objects
 from ...shard.scoring.options import Scoring
-from ..api.index import Index
+from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions, split_options
 from ..evaluation import inputs
 from ..evaluation.options import check_whole
@@ -54,7 +54,7 @@ def skew(
     if chosen.runs and output is None:
         raise InputError("--runs writes files; give -o with a folder for them")
     with inputs.index_of(index, runtime) as opened:
-        connection, reporter = opened._connection, inputs.reporter_of(opened, runtime)
+        connection, reporter = connection_of(opened), inputs.reporter_of(opened, runtime)
         asked, judged = inputs.all_queries(queries, query_options), None
         if holds_objects(asked.texts.data):
             raise InputError("the skew lab takes queries as plain text only")

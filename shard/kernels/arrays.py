@@ -8,16 +8,19 @@ import pyarrow as pa
 
 from .jit import Array
 
+_POOLED = 1 << 13
+
 
 def pooled(count: int, dtype: Any) -> Array:
     """Like np.empty. Arrow's pool reuses memory that malloc would give back and fault in again."""
-    if count < 1 << 13:
+    if count < _POOLED:
         return np.empty(count, dtype)
     return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
 
 
 def joined(parts: Sequence[Array]) -> Array:
-    return np.concatenate(parts, out=pooled(sum(map(len, parts)), parts[0].dtype))
+    size = sum(map(len, parts))
+    return np.concatenate(parts, out=pooled(size, parts[0].dtype) if size >= _POOLED else None)
 
 
 def offsets_of(sizes: Array) -> Array:

@@ -89,8 +89,8 @@ class Strings(NamedTuple):
 
     def take(self, indices: Array) -> "Strings":
         starts, offsets = pooled(len(indices), np.int64), pooled(len(indices) + 1, np.int64)
-        _measure(self.offsets, indices.astype(np.int64, copy=False), starts, offsets)
-        taken = Strings(offsets, pooled(offsets[-1], np.uint8))
+        size = _measure(self.offsets, indices.astype(np.int64, copy=False), starts, offsets)
+        taken = Strings(offsets, pooled(size, np.uint8))
         _gather(self.data, starts, taken)
         return taken
 
@@ -162,7 +162,7 @@ def compare(left: Strings, i: int, right: Strings, j: int) -> int:
 
 
 @kernel
-def _measure(source_offsets: Array, indices: Array, starts: Array, offsets: Array) -> None:
+def _measure(source_offsets: Array, indices: Array, starts: Array, offsets: Array) -> int:
     offsets[0] = total = 0
     for place in range(len(indices)):
         prefetch(source_offsets, indices[unsigned(min(place + 32, len(indices) - 1))])
@@ -170,6 +170,7 @@ def _measure(source_offsets: Array, indices: Array, starts: Array, offsets: Arra
         starts[place] = source_offsets[index]
         total += source_offsets[index + unsigned(1)] - source_offsets[index]
         offsets[place + 1] = total
+    return total
 
 
 @kernel

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels.jit import Array, kernel, signed, step
-from ..scoring.models import term_score
+from ..scoring.models import Weights, term_score
+from ..scoring.queries import Queries
 from .layout import Layout
 from .leaders import keep_smallest, key_of, score_of
 from .lists import Counted, decode
@@ -26,12 +27,19 @@ _CURSOR = np.dtype(
 )
 
 
+def check_plain(queries: Queries, weights: Weights, is_restricted: bool) -> None:
+    is_shaped = len(queries.structure.steps) or queries.structure.compounds or queries.fields
+    if is_shaped or is_restricted or (weights.clauses < 0).any():
+        raise InputError(
+            "bmw takes only a plain OR of terms: no operators, fields, phrases, synonyms, filter "
+            "or negative weight"
+        )
+
+
 def bmw_keys(
     layout: Layout, terms: Array, batch: Batch, space: Workspace, best: Array, counts: Array
 ) -> None:
     """As best_keys. The batch's slots index `terms`, all of which the segment has."""
-    if len(batch.steps) or len(batch.allowed.offsets) or (batch.weights < 0).any():
-        raise InputError("bmw takes only plain OR queries with no filter and no negative weight")
     cursors = np.empty(np.diff(batch.offsets).max(initial=0) + 1, _CURSOR)
     _search(decode(layout, terms), layout.lengths, layout.rows, batch, cursors, space, best, counts)
 

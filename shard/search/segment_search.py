@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..errors import InputError
 from ..kernels.arrays import offsets_of, sizes_of
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
@@ -93,10 +92,9 @@ class SegmentSearch:
             )  # fmt: skip
 
         if scoring.algorithm == "bmw":
-            from .bmw import bmw_keys
+            from .bmw import bmw_keys, check_plain
 
-            if mask is not None:
-                raise InputError("bmw takes only plain OR queries, with no filter")
+            check_plain(queries, weights, mask is not None or job.allowed is not None)
             terms = layout.segment.dictionary.find(queries.vocabulary)
             slots = np.where(terms >= 0, np.cumsum(terms >= 0) - 1, -1).astype(np.int32)
             bmw_keys(layout, terms[terms >= 0], batch(slots), space, keys, counts)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import offsets_of, pooled
+from ..kernels.arrays import pooled
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..kernels.strings import Strings
 from ..scoring.models import Saturation
@@ -44,10 +44,11 @@ def key_table(queries: int, width: int) -> tuple[Array, Array]:
 
 
 def hits_of(keys: Array, counts: Array, units: Array, ids: Strings) -> Hits:
-    keys[:, : max(counts.tolist(), default=0)].sort(axis=1)
-    offsets = offsets_of(counts)
-    rows, scores = pooled(offsets[-1], np.int64), pooled(offsets[-1], np.float64)
-    _unpack(keys, offsets, units, rows, scores)
+    sizes = counts.tolist()
+    keys[:, : max(sizes, default=0)].sort()
+    offsets, size = np.empty(len(sizes) + 1, np.int64), sum(sizes)
+    rows, scores = pooled(size, np.int64), pooled(size, np.float64)
+    _unpack(keys, counts, units, offsets, rows, scores)
     return Hits(offsets, scores, ids.take(rows))
 
 
@@ -102,9 +103,13 @@ def best_keys(lists: Lists, batch: Batch, space: Workspace, best: Array, counts:
 
 
 @kernel
-def _unpack(keys: Array, offsets: Array, units: Array, rows: Array, scores: Array) -> None:
+def _unpack(
+    keys: Array, counts: Array, units: Array, offsets: Array, rows: Array, scores: Array
+) -> None:
+    offsets[0] = 0
     for query in range(len(keys)):
-        for index in range(offsets[query + 1] - offsets[query]):
+        offsets[query + 1] = offsets[query] + counts[query]
+        for index in range(counts[query]):
             place = unsigned(offsets[query] + index)
             rows[place] = keys[query, index] & ((1 << ROW_BITS) - 1)
             scores[place] = score_of(keys[query, index]) * units[query]

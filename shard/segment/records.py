@@ -12,7 +12,7 @@ from ..kernels.strings import Strings
 from .container import Container
 
 # Every hit that is shown costs a block. zstd would save a third of the space at four times the time.
-_BLOCK_BYTES = 1 << 13
+_BLOCK_BYTES = 1 << 12
 _CODEC = pa.Codec("lz4_raw")
 
 

@@ -203,3 +203,28 @@ def test_a_damaged_index_is_alive_but_not_ready(client, index):
     assert refusal(client.get("/search?q=kelp")) == (503, None)
     assert refusal(client.get("/ready")) == (503, None)
     assert client.get("/health").status_code == 200
+
+
+def test_stored_records_that_are_odd_json_arrive_as_valid_json(start, build, tmp_path):
+    lines = [
+        ' {"id": "a", "text": "odd", "n": NaN} \r',
+        '{"id": "b", "text": "odd \\u00e9\\n", "n": 123456789012345678901234567890}',
+        '{"id": "c", "text": "odd", "half": "\\ud800"}',
+        '{"id": "d", "text": "odd", "n": 1, "n": 2.50}',
+    ]
+    (path := tmp_path / "odd.jsonl").write_text("\n".join(lines))
+    index = build(path)
+    client, expected = start(index), plain(index.search("odd"))
+    assert len(expected) == 4
+
+    def strictly(response):
+        return json.loads(response.content.decode(), parse_constant=pytest.fail)
+
+    assert strictly(client.get("/search?q=odd")) == {"hits": expected}
+    batch = strictly(client.post("/search/batch", json={"queries": ["odd"]}))
+    assert batch["results"][0]["hits"] == expected
+
+
+def test_a_reply_without_a_body_is_not_held_back(client):
+    assert client.head("/health", timeout=20).content == b""
+    assert client.get("/health", headers={"Connection": "close"}).json() == {"status": "ok"}

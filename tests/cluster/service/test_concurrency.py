@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from shardrank.cluster import Index
-from shardrank.cluster.service import front, gathering
+from shardrank.cluster.service import front, gathering, searches
 from support import folder_of, ranking
 from support.service import DOCUMENTS, metric, refusal, serving, until
 
@@ -23,22 +23,26 @@ def pool():
         yield pool
 
 
-@contextmanager
-def held(index, method):
-    """The first call to a method of the index waits until the block ends. Yields all the calls."""
-    release, calls, real = threading.Event(), [], getattr(index, method)
+@pytest.fixture
+def held(monkeypatch):
+    @contextmanager
+    def held(owner, name):
+        """The first call to a function waits until the block ends. Yields all the calls."""
+        release, calls, real = threading.Event(), [], getattr(owner, name)
 
-    def slowly(*arguments, **options):
-        calls.append(arguments)
-        if len(calls) == 1:
-            release.wait()
-        return real(*arguments, **options)
+        def slowly(*arguments, **options):
+            calls.append(arguments)
+            if len(calls) == 1:
+                release.wait()
+            return real(*arguments, **options)
 
-    setattr(index, method, slowly)
-    try:
-        yield calls
-    finally:
-        release.set()
+        monkeypatch.setattr(owner, name, slowly)
+        try:
+            yield calls
+        finally:
+            release.set()
+
+    return held
 
 
 def send_in_turn(client, pool, requests):
@@ -58,14 +62,14 @@ def half_sent(client, body):
     return connection
 
 
-def test_searches_share_a_round_and_not_their_faults(client, index, pool, monkeypatch):
+def test_searches_share_a_round_and_not_their_faults(client, index, pool, monkeypatch, held):
     monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)  # A lone request must still not wait.
     queries = ["first", "tidal", "power", "(unclosed", "coal", "wind"]
-    with held(index, "search_many") as calls:
+    with held(searches, "search_many") as calls:
         requests = [("/search", {"q": query, "syntax": True}) for query in queries]
         sent = send_in_turn(client, pool, requests)
     responses = [future.result() for future in sent]
-    assert [list(call[0]) for call in calls[:2]] == [queries[:1], queries[1:]]
+    assert [list(call[1]) for call in calls[:2]] == [queries[:1], queries[1:]]
     for query, response in zip(queries, responses, strict=True):
         if query == "(unclosed":
             assert refusal(response) == (400, "q")
@@ -91,8 +95,8 @@ def test_concurrent_searches_keep_their_own_options(client, index, pool):
     assert all(pool.map(check, cases * 8))
 
 
-def test_a_slow_search_does_not_hold_up_the_next(client, index, pool):
-    with held(index, "search_many") as calls:
+def test_a_slow_search_does_not_hold_up_the_next(client, index, pool, held):
+    with held(searches, "search_many") as calls:
         slow = pool.submit(client.get, "/search?q=tidal")
         until(lambda: calls)
         assert client.get("/search?q=coal").json()["hits"][0]["id"] == "coal"
@@ -104,7 +108,7 @@ def add(*documents):
     return "/documents", {"documents": documents}
 
 
-def test_writes_share_a_commit_in_their_order(client, index, pool):
+def test_writes_share_a_commit_in_their_order(client, index, pool, held):
     requests = [
         add({"id": "first", "text": "x"}),
         add({"id": "kept", "text": "old"}, {"id": "gone", "text": "x"}),
@@ -118,7 +122,7 @@ def test_writes_share_a_commit_in_their_order(client, index, pool):
     assert index.get(["kept", "gone"]) == [{"_id": "kept", "text": "new"}, None]
 
 
-def test_a_bad_write_fails_whole_and_alone(client, index, pool):
+def test_a_bad_write_fails_whole_and_alone(client, index, pool, held):
     requests = [
         add({"id": "a", "text": "x"}),
         add({"id": "b", "text": "enough text to hide a neighbour's misnamed field"}),
@@ -134,7 +138,7 @@ def test_a_bad_write_fails_whole_and_alone(client, index, pool):
     assert [name for name in "abcdefg" if index.get(name)] == list("abef")
 
 
-def test_overload_is_refused_without_waiting(start, index, pool):
+def test_overload_is_refused_without_waiting(start, index, pool, held):
     client = start(index, max_requests=2, writable=True)
     with held(index, "writer"):
         sent = send_in_turn(client, pool, [add({"id": name, "text": "x"}) for name in "ab"])
