@@ -48,17 +48,18 @@ def of_peers(figures: ByEngine) -> list[float]:
 
 def build_command(folder: Path, corpus: Path, *options: str) -> tuple[float, float]:
     shutil.rmtree(folder, ignore_errors=True)
-    return run_watched("index", folder, corpus, "--lean", f"--shards={CORES}", *options)
+    return run_watched("index", folder, corpus, "--lean", *options)
 
 
 def compare_builds(
     folder: Path, corpus: Path, peers: list[Peer], args: argparse.Namespace
 ) -> Builds:
+    shards = args.shards or None
     fresh_index(folder, ["compiles the kernels"], runtime="threads").close()
-    whole, peak = build_command(folder, corpus)
+    whole, peak = build_command(folder, corpus, *[f"--shards={shards}"] * bool(shards))
     with warm_ray(folder.parent):
         times = [
-            seconds(lambda: fresh_index(folder, corpus, lean=True).close())
+            seconds(lambda: fresh_index(folder, corpus, lean=True, shards=shards).close())
             for _ in range(3 if args.times == 1 else 1)
         ]
     took = {peer.name: peer.index(args.reuse) for peer in peers} | {OURS: min(times)}
@@ -82,11 +83,13 @@ def compare_searches(
         for k in KS:
             first = len(queries) / seconds(index.search_batch, queries, k)
             speed = len(queries) / best_of_three(index.search_batch, queries, k)
-            speeds = {peer: figures[k] for peer, figures in theirs.items()}
+            # PISA drops letters beyond ASCII, and finding nothing is quick.
+            least = index.search_batch(queries, k).num_rows / 2
+            speeds = {p: runs[k].speed for p, runs in theirs.items() if runs[k].hits >= least}
             cells[name, k] = speeds | {OURS: speed}
             ratio = f"**{speed / max(speeds.values()):.2f}x**" if speeds else ""
-            figures = (f"{figure:,.0f}" for figure in [*speeds.values(), first, speed])
-            rows.append([f"{name}, {k}", *figures, ratio])
+            figures = (f"{speeds[p]:,.0f}" if p in speeds else "finds too little" for p in theirs)
+            rows.append([f"{name}, {k}", *figures, f"{first:,.0f}", f"{speed:,.0f}", ratio])
     headers = ["queries, k", *(peer.name for peer in peers), f"{OURS}, first pass", OURS]
     print_table("Queries a second", [*headers, "against the fastest"], rows)
     memory = (psutil.Process(replica.pid).memory_info() for replica in index.status())
@@ -111,6 +114,7 @@ def compare(args: argparse.Namespace) -> Comparison:
 def peer_arguments(description: str | None) -> argparse.ArgumentParser:
     parser = arguments(description)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--shards", type=int, default=CORES, help="0 lets shardrank choose")
     parser.add_argument(
         "--reuse", action="store_true", help="keep the peers' indexes and their times"
     )

@@ -1,14 +1,21 @@
 """How is a peer engine made to index and to search, and what does it report?"""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from common import HERE, KS
 
 PEERS = ("lucene", "pisa", "tantivy", "bm25s")
+
+
+class Run(NamedTuple):
+    speed: float  # queries a second
+    hits: float  # inf if the peer does not say
 
 
 class Peer:
@@ -26,9 +33,12 @@ class Peer:
             self._timing.write_text(str(figure["index_s"]))
         return float(self._timing.read_text())
 
-    def speeds(self, queries: Path, limit: int) -> dict[int, float]:
+    def speeds(self, queries: Path, limit: int) -> dict[int, Run]:
         figures = self._run("search", [queries], limit)
-        return {k: max(figure["qps"] for figure in figures if figure["k"] == k) for k in KS}
+        return {
+            k: max(Run(f["qps"], f.get("hits", math.inf)) for f in figures if f["k"] == k)
+            for k in KS
+        }
 
     def _run(self, action: str, files: list[Path], limit: int) -> list[dict[str, float]]:
         command = [

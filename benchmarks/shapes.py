@@ -49,7 +49,7 @@ def main() -> None:
         ),
     }
     for name in args.shapes:
-        documents, queries = args.work / f"shape-{name}.jsonl", args.work / "shape-queries.tsv"
+        documents, queries = args.work / f"shape-{name}.jsonl", args.work / "queries.tsv"
         with documents.open("w", encoding="utf-8") as out:
             records = (
                 {"_id": f"d{n}", "title": "", "text": t} for n, t in enumerate(shapes[name][0])
@@ -57,7 +57,8 @@ def main() -> None:
             out.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         queries.write_text("".join(f"{n}\t{q}\n" for n, q in enumerate(shapes[name][1])), "utf-8")
         print(f"\n## {name}", flush=True)
-        options = ["--work", args.work, "--corpus", documents, "--queries", queries, *passed_on]
+        options = ["--work", args.work, "--corpus", documents, "--queries", queries]
+        options += ["--shards=0", *passed_on]
         subprocess.run([sys.executable, HERE / "compare.py", *options], check=True)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from common import KS, print_table
+from common import CORES, KS, print_table
 from compare import OURS, ByEngine, Comparison, build_command, compare, of_peers, peer_arguments
 from matplotlib.figure import Figure
 
@@ -36,7 +36,9 @@ def working_memory(work: Path, corpus: Path) -> float:
     few, folder, budget = work / "few.jsonl", work / "budgeted", f"--memory={BUDGET_MEGABYTES}MB"
     with corpus.open("rb") as lines:
         few.write_bytes(b"".join(lines.readlines(1 << 20)))
-    idle, peak = (build_command(folder, source, budget)[1] for source in (few, corpus))
+    idle, peak = (
+        build_command(folder, source, budget, f"--shards={CORES}")[1] for source in (few, corpus)
+    )
     return (peak - idle) * 1e6 / 2**20
 
 

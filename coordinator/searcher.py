@@ -133,7 +133,7 @@ class Searcher:
     ) -> tuple[Ranking, Array]:
         """Also returns the queries for which some shard may hold winners beyond its quota."""
         weights, clock = None, perf_counter()
-        if scoring.stats == "global":
+        if scoring.stats == "global" and len(self._sizes) > 1:  # A lone shard's own are global.
             weights = weigh(queries, add_up(self.gather(queries).values()), scoring)
             clock = self.profile.end_phase("pre-pass", clock)
         if scoring.synonyms:  # They are in the queries by now, and can be long.

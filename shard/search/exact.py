@@ -77,35 +77,39 @@ def _close_group(group: Array, outer: Array, size: int, closing: Array) -> None:
 
 
 @step
-def _score_group(lists: Lists, query: Query, window: int, docs: Array, space: Workspace) -> None:
-    """Run the query's program on a few docs of one window. The outcome is in space.groups[0]."""
-    local, depth, clause = space.survivors[: len(docs)], signed(0), signed(0)
+def _add_clause(
+    lists: Lists, query: Query, clause: int, window: int, docs: Array, role: int, group: Array,
+    space: Workspace,
+) -> None:  # fmt: skip
+    slot, weight, saturation = signed(query.slots[clause]), query.weights[clause], query.saturation
+    count = count_term(lists, slot, window, docs, space) if slot >= 0 else 0
+    for index in range(count):
+        owner = unsigned(space.owners[index])
+        score = term_score(weight, space.counts[index], signed(space.lengths[owner]), saturation)
+        _join(group, owner, role, score)
+
+
+@step
+def _run_program(lists: Lists, query: Query, window: int, docs: Array, space: Workspace) -> None:
+    """For a few docs of one window. The outcome is in space.groups[0]."""
+    local, groups, depth, clause = space.survivors[: len(docs)], space.groups, signed(0), signed(0)
     for index in range(len(docs)):
         local[index] = docs[index] - lists.window_starts[window]
-    _open_group(space.groups[0], len(docs))
+        space.lengths[index] = length_of(lists, signed(docs[index]))
+    _open_group(groups[0], len(docs))
     for number in range(len(query.steps) or len(query.slots)):
         kind, role = CLAUSE, SHOULD
         if len(query.steps):
             kind, role = query.steps[number, 0], query.steps[number, 1]
         if kind == CLAUSE:
-            slot, weight, group = (
-                signed(query.slots[clause]),
-                query.weights[clause],
-                space.groups[depth],
-            )
+            _add_clause(lists, query, clause, window, local, role, groups[depth], space)
             clause += 1
-            for index in range(count_term(lists, slot, window, local, space) if slot >= 0 else 0):
-                owner = unsigned(space.owners[index])
-                tf, length = space.counts[index], length_of(lists, signed(docs[owner]))
-                _join(group, owner, role, term_score(weight, tf, length, query.saturation))
         elif kind == OPEN:
             depth += 1
-            _open_group(space.groups[depth], len(docs))
+            _open_group(groups[depth], len(docs))
         else:
             depth -= 1
-            _close_group(
-                space.groups[depth + 1], space.groups[depth], len(docs), query.steps[number]
-            )
+            _close_group(groups[depth + 1], groups[depth], len(docs), query.steps[number])
 
 
 @kernel
@@ -118,7 +122,7 @@ def score_docs(lists: Lists, query: Query, docs: Array, scores: Array, space: Wo
         stop, most = first + 1, min(first + GROUP_DOCS, len(docs))
         while stop < most and docs[stop] < lists.window_starts[window + 1]:
             stop += 1
-        _score_group(lists, query, window, docs[first:stop], space)
+        _run_program(lists, query, window, docs[first:stop], space)
         for index in range(stop - first):
             scores[first + index] = (
                 space.groups[0, index, TOTAL] if space.groups[0, index, TALLY] else NO_SCORE

@@ -48,10 +48,13 @@ _TREE = np.dtype(
 
 
 def merge_hits(parts: Sequence[Hits], k: int) -> Merged:
-    """The best k of all parts, for each query."""
+    """The best k of all parts, for each query. No part has more than k."""
     columns = zip(*[(offsets, scores, *ids) for offsets, scores, ids in parts], strict=True)
     bounds, scores, id_offsets, id_data = map(joined, columns)
     queries = len(parts[0].offsets) - 1
+    if len(parts) == 1:
+        hits = Hits(bounds, scores, Strings(id_offsets, id_data))
+        return Merged(hits, np.zeros(len(scores), np.int32), np.zeros((queries, 1), np.int64))
     size, offsets = min(len(scores), k * queries), np.empty(queries + 1, np.int64)
     ids = Strings(pooled(size + 1, np.int64), pooled(len(id_data), np.uint8))
     hits, sources = Hits(offsets, pooled(size, np.float64), ids), pooled(size, np.int32)

@@ -47,7 +47,7 @@ def _cut_windows(lengths: Array) -> Array:
 
     starts = [end_of(0)]  # Empty documents match nothing.
     while (start := starts[-1]) < len(lengths):
-        shortest, most = int(lengths[start]), min(WINDOW_DOCS, 128 + 32 * (start - starts[0]))
+        shortest, most = int(lengths[start]), min(WINDOW_DOCS, 128 + 8 * (start - starts[0]))
         wide = min(end_of(4 * shortest), start + _SMALL_WINDOW)
         starts.append(min(max(end_of(1.5 * shortest + 3), wide), start + most))
     return np.array(starts, np.int64)

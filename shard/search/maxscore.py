@@ -157,7 +157,7 @@ def find_best(lists: Lists, query: Query, stretch: float, space: Workspace) -> i
                 bucket, above = _raise_bucket(space.histogram, fresh, bucket, above, query.k)
                 threshold = max(threshold, (bucket << HISTOGRAM_SHIFT) - scale.slack)
         # A crowd at the threshold means ties, which only exact scores and ids can settle.
-        is_crowded = (not held and above >= 4 * query.k + 64) or pending >= 16 * query.k + 1024
+        is_crowded = (not held and above >= 3 * query.k // 2 + 64) or pending >= 16 * query.k + 1024
         if pending and (not scale.tight or is_crowded or number == windows - 1):
             # Few estimates are off by much of the slack, which allows for a match of every term.
             likely = (bucket << HISTOGRAM_SHIFT) - scale.slack // 8
