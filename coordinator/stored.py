@@ -9,6 +9,7 @@ import msgspec
 from ..shard.field_names import field_key
 
 _checked_json = msgspec.json.Decoder(msgspec.Raw).decode
+_NO_FIELDS = msgspec.Raw(b"{}")
 
 
 class Fields(dict[str, Any]):
@@ -41,8 +42,10 @@ def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> 
 
 def record_as_json(record: bytes | None, shown: Collection[str] | None = None) -> Any:
     """As parse_record, for a caller that only writes JSON: a whole record stays as it is stored."""
+    if not record:
+        return _NO_FIELDS
     try:
-        return _checked_json(record) if record and shown is None else parse_record(record, shown)
+        return _checked_json(record) if shown is None else parse_record(record, shown)
     except msgspec.DecodeError:
         return parse_record(record)
 

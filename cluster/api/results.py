@@ -3,16 +3,17 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise, starmap
+from itertools import count, pairwise, repeat, starmap
 from numbers import Integral
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from ...coordinator.commits.settings import Settings
 from ...coordinator.searcher import Searcher
-from ...coordinator.stored import Fields
+from ...coordinator.stored import Fields, parse_record, record_as_json
 from ...shard.errors import InputError
 from ...shard.field_names import field_key
 from ...shard.kernels.arrays import joined, pooled
@@ -33,6 +34,10 @@ class Hit:
     rank: int
     shard: int
     fields: Fields
+
+
+# Only fit to be encoded, and several times cheaper.
+_JsonHit = msgspec.defstruct("JsonHit", list(Hit.__annotations__), gc=False)
 
 
 @dataclass(frozen=True)
@@ -98,10 +103,15 @@ def id_list(ids: Any) -> list[str]:
     return list(map(str, listed))
 
 
-def hit_lists(hits: columns.Hits, shards: Array, fields: list[Fields]) -> list[Hits]:
+def hit_lists(
+    hits: columns.Hits, shards: Array, records: Sequence[bytes | None], shown: list[str] | None,
+    for_json: bool,
+) -> list[Hits]:  # fmt: skip
+    make: Any = _JsonHit if for_json else Hit
+    fields = list(map(record_as_json if for_json else parse_record, records, repeat(shown)))
     ids, scores, owners = hits.ids.to_list(), hits.scores.tolist(), shards.tolist()
     return [
-        Hits(map(Hit, ids[run], scores[run], count(1), owners[run], fields[run]))
+        Hits(map(make, ids[run], scores[run], count(1), owners[run], fields[run]))
         for run in starmap(slice, pairwise(hits.offsets.tolist()))
     ]
 

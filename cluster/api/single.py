@@ -1,8 +1,7 @@
 """How are a few queries answered with Python objects, stored fields and all?"""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...coordinator.selection import Selection, select
@@ -19,7 +18,7 @@ from .search_options import ResultOptions, SingleOptions, split_scoring
 
 def search_many(
     connection: Connection, queries: Sequence[Any], k: int, options: Mapping[str, Any],
-    read: Callable[[bytes | None, list[str] | None], Any] = parse_record,
+    for_json: bool = False,
 ) -> list[Hits]:  # fmt: skip
     scoring, wanted, single = split_scoring(options, ResultOptions, SingleOptions)
     if isinstance(queries, str):
@@ -41,7 +40,7 @@ def search_many(
         hits, shards = select(searcher, texts, depth, scoring, selection)
         records = searcher.fetch(hits.ids, shards) if searcher.will_fetch else [None] * len(shards)
 
-    lists = hit_lists(hits, shards, list(map(read, records, repeat(shown))))
+    lists = hit_lists(hits, shards, records, shown, for_json)
     if single.rerank:
         passages = iter(searchable_text(parse_record(record), text_fields) for record in records)
         for query, found in zip(queries, lists, strict=True):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,6 @@ import pyarrow.compute as pc
 from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
-from .rows import encode_json
 
 RUN_FORMATS = {
     ".trec": "trec",
@@ -52,7 +52,9 @@ def trec_lines(table: pa.Table) -> bytes:
 
 
 def json_lines(table: pa.Table) -> bytes:
-    return b"".join(encode_json(row) + b"\n" for row in table.to_pylist())
+    keys = {f"column{number}": name for number, name in enumerate(table.column_names)}
+    row = msgspec.defstruct("Row", list(keys), rename=keys, gc=False)
+    return msgspec.json.Encoder().encode_lines(map(row, *(c.to_pylist() for c in table.columns)))
 
 
 LINE_ENCODERS: dict[str, Callable[[pa.Table], bytes]] = {"trec": trec_lines, "jsonl": json_lines}

@@ -10,7 +10,8 @@ import shutil
 import tempfile
 import threading
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from typing import Any
 from unittest import mock
 
 import ray
@@ -57,6 +58,26 @@ def other_cluster_is_running() -> bool:
     return bool(ray._private.services.find_bootstrap_address(None))
 
 
+def _shut_down() -> None:
+    """Ray would wait a second for its raylet, and then kill it. No worker holds anything to save."""
+    import psutil  # pyright: ignore[reportMissingModuleSource]  # Ray brings its own.
+
+    def kill_at_once(**_: object) -> None:
+        family = []
+        for raylet in node.all_processes.get(ray._private.ray_constants.PROCESS_TYPE_RAYLET, ()):
+            with suppress(psutil.Error):
+                family += psutil.Process(raylet.process.pid).children(recursive=True)
+        type(node).kill_all_processes(node, check_alive=False)
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+
+    node: Any = ray._private.worker._global_node
+    if node:
+        node.kill_all_processes = kill_at_once
+    ray.shutdown()
+
+
 class OwnRay:
     """A connection to Ray that we made: to a private instance, or to a cluster at an address.
 
@@ -94,14 +115,19 @@ class OwnRay:
             except BaseException as error:
                 started.set_exception(error)
             finally:
-                ray.shutdown()
+                _shut_down()
 
     def _start_private(self, cores: int, cleanup: ExitStack) -> None:
         short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
         folder = tempfile.mkdtemp(prefix="sr", dir=None if short else "/tmp")
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         cleanup.callback(AuthenticationTokenLoader.instance().reset_cache)
-        with keep_ray_private():
+        with (
+            keep_ray_private(),
+            # Nothing scales and nobody reads logs, and each of these would slow the start.
+            mock.patch.object(ray._private.node.Node, "start_monitor"),
+            mock.patch.object(ray._private.node.Node, "start_log_monitor"),
+        ):
             quiet_init(
                 "local", num_cpus=cores, num_gpus=0, include_dashboard=False, _temp_dir=folder
             )

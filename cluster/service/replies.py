@@ -107,7 +107,9 @@ def _json(value: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else vars(value)
+    if isinstance(value, msgspec.Raw):
+        return json.loads(bytes(value))
+    return msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else vars(value)
 
 
 def _response(

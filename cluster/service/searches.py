@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...coordinator.stored import as_text, parse_record, record_as_json
+from ...coordinator.stored import as_text
 from ...shard.errors import InputError
 from ..api.index import Index, connection_of
 from ..api.results import Hit, Hits
@@ -78,8 +78,7 @@ class Searches:
 
     def _search(self, kind: _Kind, queries: Sequence[str]) -> list[Hits]:
         self._metrics.search_batches.observe(len(queries))
-        read = record_as_json if kind.for_json else parse_record
-        return search_many(self._connection, queries, kind.k, dict(kind.options), read)
+        return search_many(self._connection, queries, kind.k, dict(kind.options), kind.for_json)
 
     def _with_snippets(self, hits: Hits, query: str) -> list[ShownHit]:
         with self._connection.snapshots.newest() as commit:

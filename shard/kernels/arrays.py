@@ -50,7 +50,8 @@ def with_room(array: Array, used: int, extra: int) -> Array:
     """The array itself if `extra` more rows fit after the first `used`, or else a larger copy."""
     if used + extra <= len(array):
         return array
-    larger = np.empty((max(used + extra, 2 * used), *array.shape[1:]), array.dtype)
+    # Generous, as pages that are never written take no memory.
+    larger = np.empty((4 * used + extra, *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
 

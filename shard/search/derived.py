@@ -45,8 +45,8 @@ class Deriver:
             layout.lengths,
         )
 
-    def terms(self, occurrences: Occurrences, ranges: Array) -> Counted:
-        return self._count(occurrences.places, ranges, np.full(len(ranges), ANY_FIELD))
+    def terms(self, occurrences: Occurrences, ranges: Array, fields: Array) -> Counted:
+        return self._count(occurrences.places, ranges, fields)
 
     def compounds(
         self, occurrences: Occurrences, ranges: Array, compounds: Sequence[Compound]

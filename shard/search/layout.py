@@ -20,7 +20,8 @@ class Layout:
     def __init__(self, live: LiveSegment, model: Model) -> None:
         self.segment, self.model = live.segment, model
         self.rows = self.segment.rows
-        self.alive = live.alive[self.rows]
+        self.term_count = self.segment.terms.size
+        self.alive, self.has_deletes = live.alive[self.rows], live.ref.deleted > 0
         self.lengths = model.lengths(self.segment.lengths[self.rows])
         self.window_starts = _cut_windows(self.lengths)
         self.coarse_lengths = np.append(self.lengths[:: 1 << COARSE_SHIFT], self.lengths[-1:])

@@ -111,12 +111,14 @@ class ListStore:
 class ListCache:
     """The lists of the terms that queries have used so far."""
 
-    def __init__(self, layout: Layout, count: Callable[[Array], Counted] | None = None) -> None:
-        """`count` gives terms' values, in place of their plain counts."""
+    def __init__(
+        self, layout: Layout, count: Callable[[Array], Counted] | None = None, variants: int = 1
+    ) -> None:
+        """`count` gives values in place of plain counts, for each variant of all terms in turn."""
         self._layout, self._count = layout, count
         self._store = ListStore(layout, with_values=count is not None)
         self._lock = threading.Lock()
-        self._slots = np.full(layout.segment.terms.size + 1, _NOT_LOADED, np.int32)
+        self._slots = np.full(variants * layout.term_count + 1, _NOT_LOADED, np.int32)
         self._slots[-1] = -1
 
     @property
@@ -133,7 +135,8 @@ class ListCache:
             return self._store.lists, slots
 
     def _add(self, terms: Array) -> None:
-        for run in cut_by_weight(self._layout.segment.doc_freqs[terms], _POSTINGS_AT_ONCE):
+        sizes = self._layout.segment.doc_freqs.take(terms, mode="wrap")
+        for run in cut_by_weight(sizes, _POSTINGS_AT_ONCE):
             counted = self._count(terms[run]) if self._count else decode(self._layout, terms[run])
             self._slots[terms[run]] = self._store.append(counted)
 
@@ -142,42 +145,55 @@ def decode(layout: Layout, terms: Array) -> Counted:
     postings = layout.segment.postings(terms)
     offsets = offsets_of(postings.doc_freqs[terms])
     buffer = TermBuffer.with_room(int(offsets[-1]))
-    _decode(postings, terms, layout.alive, buffer, offsets)
+    _decode(postings, terms, buffer, offsets)
+    if layout.has_deletes:
+        _keep_live(layout.alive, buffer, offsets)
     return Counted(offsets, buffer.docs, buffer.counts, np.empty(0))
 
 
 @kernel
-def _decode(
-    postings: Postings, terms: Array, alive: Array, into: TermBuffer, offsets: Array
-) -> None:
-    kept = signed(0)
+def _decode(postings: Postings, terms: Array, into: TermBuffer, offsets: Array) -> None:
     for index in range(len(terms)):
-        term, first = signed(terms[index]), kept
-        read_counts(
-            postings, term, TermBuffer(into.docs[first:], into.counts[first:], into.indices)
-        )
-        for place in range(first, first + postings.doc_freqs[term]):
-            doc, count = into.docs[unsigned(place)], into.counts[unsigned(place)]
-            into.docs[unsigned(kept)], into.counts[unsigned(kept)] = doc, count
+        own = TermBuffer(into.docs[offsets[index] :], into.counts[offsets[index] :], into.indices)
+        read_counts(postings, signed(terms[index]), own)
+
+
+@kernel
+def _keep_live(alive: Array, buffer: TermBuffer, offsets: Array) -> None:
+    docs, counts, first, kept = buffer.docs, buffer.counts, signed(0), signed(0)
+    for index in range(1, len(offsets)):
+        for place in range(unsigned(first), unsigned(offsets[index])):
+            doc = docs[place]
+            docs[unsigned(kept)], counts[unsigned(kept)] = doc, counts[place]
             kept += signed(alive[doc])
-        offsets[index + 1] = kept
+        first, offsets[index] = offsets[index], kept
+
+
+@step
+def _measure_repeats(lists: Lists, start: int, first: int, stop: int) -> int:
+    """Fill in the lengths of one window's repeats, and return their highest count."""
+    most = signed(lists.one)
+    for at in range(unsigned(first), unsigned(stop)):
+        lists.repeat_lengths[at] = length_of(lists, start + lists.docs[REPEATS][at])
+        most = max(most, signed(lists.repeat_counts[at]))
+    return most
 
 
 @step
 def _cut_by_window(docs: Array, counts: Array, lists: Lists, used: Array) -> None:
     directory, first_match, repeats = lists.directory[used[0]], used[1], used[2]
-    index, most_of_all, (match_docs, repeat_docs) = signed(0), lists.one, lists.docs
+    index, most_of_all, (match_docs, repeat_docs) = signed(0), signed(lists.one), lists.docs
     for window in range(len(lists.window_starts) - 1):
-        start, stop, most = lists.window_starts[window], lists.window_starts[window + 1], lists.one
+        start, stop, first = lists.window_starts[window], lists.window_starts[window + 1], repeats
         directory[window, MATCHES], directory[window, REPEATS] = first_match + index, repeats
         while index < len(docs) and docs[unsigned(index)] < stop:
             doc, count, at = docs[unsigned(index)], counts[unsigned(index)], unsigned(repeats)
             match_docs[unsigned(first_match + index)] = repeat_docs[at] = doc - start
-            lists.repeat_counts[at], lists.repeat_lengths[at] = count, lists.lengths[doc]
+            lists.repeat_counts[at] = count
             repeats += count > lists.one
-            most = max(most, signed(count))
             index += 1
-        directory[window, MOST_REPEATS], most_of_all = most, max(most_of_all, most)
+        directory[window, MOST_REPEATS] = most = _measure_repeats(lists, start, first, repeats)
+        most_of_all = max(most_of_all, most)
     directory[-1, MATCHES] = used[1] = first_match + index
     directory[-1, REPEATS] = used[2] = repeats
     directory[-1, MOST_REPEATS] = most_of_all

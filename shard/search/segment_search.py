@@ -150,26 +150,38 @@ class SegmentSearch:
 
     def _lists(self, queries: Queries, weights: Weights, model: str) -> tuple[Lists, Array]:
         """The lists, and the slot in them of each term and compound."""
-        layout, norms = self.layout(model), weights.norms
-        if queries.structure.compounds:  # Too various to keep: these lists last for one batch.
-            used, store = np.unique(queries.terms), ListStore(layout, with_values=True)
-            slots = np.full(used[-1] + 1, -1, np.int32)
-            slots[used] = store.append(
-                self._derive(as_compounds(queries, used), queries, norms, layout)
-            )
-            return store.lists, slots
+        layout, norms, compounds = self.layout(model), weights.norms, queries.structure.compounds
         terms = layout.segment.dictionary.find(queries.vocabulary)
-        if not norms.weights:
+        if not compounds and not norms.weights:
             return self._keep((ListCache, layout), lambda: ListCache(layout)).load(terms)
+        if not compounds:
+            return self._by_field(layout, queries.fields, norms).load(terms)
+        used, slots = np.unique(queries.terms), np.full(len(terms) + len(compounds), -1, np.int32)
+        wanted = as_compounds(queries, used)
+        if all(len(c.phrases) == len(c.phrases[0]) == 1 for c in wanted):
+            words, fields = np.array([(c.phrases[0][0][0], c.field) for c in wanted]).T
+            keys = np.where(terms[words] < 0, -1, terms[words] + (fields + 1) * layout.term_count)
+            lists, slots[used] = self._by_field(layout, queries.fields, norms).load(keys)
+            return lists, slots
+        store = ListStore(layout, with_values=True)  # Too various to keep beyond this batch.
+        slots[used] = store.append(self._derive(wanted, queries, norms, layout))
+        return store.lists, slots
 
-        def weighted() -> ListCache:
+    def _by_field(self, layout: Layout, fields: tuple[str, ...], norms: FieldNorms) -> ListCache:
+        """Its keys count through the terms in any field, and then through those in each field."""
+
+        def count(keys: Array) -> Counted:
+            variants, terms = np.divmod(keys, layout.term_count)
+            found = self._occurrences(False).load(terms)
+            return Deriver(layout, fields, norms).terms(*found, variants - 1)
+
+        def make() -> ListCache:
             kept = self._kept
             for old in [key for key in list(kept) if Deriver in key][: 1 - _WEIGHTINGS_KEPT]:
                 kept.pop(old, None)
-            deriver, occurrences = Deriver(layout, queries.fields, norms), self._occurrences(False)
-            return ListCache(layout, lambda terms: deriver.terms(*occurrences.load(terms)))
+            return ListCache(layout, count, variants=len(fields) + 1)
 
-        return self._keep((Deriver, layout, queries.fields, norms), weighted).load(terms)
+        return self._keep((Deriver, layout, fields, norms), make)
 
     def _derive(
         self, compounds: list[Compound], queries: Queries, norms: FieldNorms, layout: Layout

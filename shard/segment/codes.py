@@ -8,6 +8,7 @@ from ..kernels.intrinsics import leading_zeros, load_word, store_word, trailing_
 from ..kernels.jit import Array, signed, step, unsigned
 
 PADDING = 8
+_SURE_BITS = 57  # of a word that was loaded from the middle of a byte
 
 # Where a writer stands: the byte, the bits of it that are already decided, and their number.
 Pen = tuple[int, int, int]
@@ -48,6 +49,15 @@ def get(stream: Array, bit: int, order: int) -> tuple[int, int]:
 
 
 @step
+def _take(word: int, order: int) -> tuple[int, int, int]:
+    """The word's first value, what follows it, and its size. Only the size holds if it is cut off."""
+    zeros = trailing_zeros(word)
+    width, size = zeros + order, 2 * zeros + order + 1
+    low_bits = signed(word >> unsigned(zeros + 1 & 63)) & ((1 << (width & 63)) - 1)
+    return (1 << (width & 63)) + low_bits - (1 << order), word >> unsigned(size & 63), size
+
+
+@step
 def _gap_order(count: int, universe: int) -> int:
     """Somewhat below the average gap, because a term's documents come in clusters."""
     return max(0, leading_zeros(count) - leading_zeros(universe) - 2)
@@ -65,9 +75,20 @@ def put_ascending(stream: Array, pen: Pen, values: Array, universe: int) -> Pen:
 
 @step
 def get_ascending(stream: Array, bit: int, values: Array, universe: int) -> int:
-    order, previous = _gap_order(len(values), universe), signed(-1)
-    for index in range(len(values)):
-        gap, bit = get(stream, bit, order)
-        previous += gap + 1
-        values[index] = previous
+    order, previous, index = _gap_order(len(values), universe), signed(-1), signed(0)
+    while index < len(values):
+        # Each code's place depends on the last, so several are taken from one load if they fit.
+        word = load_word(stream, bit >> 3) >> unsigned(bit & 7)
+        first, rest, used = _take(word, order)
+        second, rest, more = _take(rest, order)
+        third, rest, most = _take(rest, order)
+        if used + more + most <= _SURE_BITS and index + 3 <= len(values):
+            values[unsigned(index)] = previous = previous + first + 1
+            values[unsigned(index + 1)] = previous = previous + second + 1
+            values[unsigned(index + 2)] = previous = previous + third + 1
+            index, bit = index + 3, bit + used + more + most
+        else:
+            gap, bit = get(stream, bit, order)
+            values[unsigned(index)] = previous = previous + gap + 1
+            index += 1
     return bit
