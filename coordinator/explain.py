@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..shard.errors import InputError
+from ..shard.errors import NoSuchDocumentError
 from ..shard.kernels.strings import Strings
 from ..shard.requests import CountTerms
 from ..shard.scoring.models import MODELS, query_weights, term_idfs, term_score, weigh
@@ -22,7 +22,7 @@ from ..shard.scoring.queries import (
 )
 from ..shard.scoring.statistics import Statistics, add_up
 from ..shard.search.id_sets import IdSets
-from ..shard.search.segment_search import Counts, as_compounds
+from ..shard.search.term_counts import Counts
 from .searcher import Searcher
 
 
@@ -83,7 +83,7 @@ def explain(searcher: Searcher, text: Strings, doc_id: str, scoring: Scoring) ->
         request = CountTerms(doc_id, queries, weigh(queries, statistics, scoring), scoring.model)
         found = {n: counts for n, counts in searcher.ask_all(request).items() if counts is not None}
         if not found:
-            raise InputError(f"there is no document with the id {doc_id!r}")
+            raise NoSuchDocumentError(doc_id)
         ((shard, counts),) = found.items()
         by_stats[name] = _break_down(queries, counts, statistics, scoring)
     assert shard is not None
@@ -107,7 +107,7 @@ def _break_down(
     total, shares = _combine(queries, scores)
     fields = _fields(queries, counts, statistics, scoring)
     names, terms = queries.vocabulary.to_list(), []
-    for clause, compound in enumerate(as_compounds(queries, queries.terms)):
+    for clause, compound in enumerate(queries.as_compounds(queries.terms)):
         is_fielded, own = compound.field != ANY_FIELD, fields[clause]
         used = statistics.of_field(compound.field) if is_fielded else statistics
         score, scale = (scores[clause] or 0) * unit, multipliers[clause] * idfs[clause]

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 Task = Callable[[], Result]
 CGROUP = Path("/sys/fs/cgroup")
 _FEWEST_QUERIES_A_CHUNK = 16
-_BYTES_WORTH_A_CHUNK = 1 << 14
+_BYTES_WORTH_A_CHUNK = 1 << 17
 
 
 class Capacity(NamedTuple):

@@ -25,8 +25,9 @@ from .profile import Profile
 from .ranking import Ranking
 from .runtime import Runtime
 
-_MOST_QUERIES_A_CHUNK = 1024
-_MOST_HITS_A_CHUNK = 1 << 18
+_MOST_QUERIES_A_CHUNK = 2048
+_MOST_HITS_A_CHUNK = 1 << 20
+_HITS_A_RECORD = 16  # A stored record takes about as much memory as this many hits.
 
 
 class Searcher:
@@ -54,14 +55,12 @@ class Searcher:
             Gather(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
         )
 
-    def chunk_size(self, k: int) -> int:
+    def chunk_size(self, k: int, with_records: bool = False) -> int:
         """How many queries to send at a time, so that memory does not grow with the batch."""
         quota = self._quota(k)
         shipped = sum(min(quota, size) for size in self._sizes)
-        scale = max(1, min(len(self._sizes) // 2, 4))  # More shards mean more calls for each chunk.
-        return max(
-            1, min(scale * _MOST_QUERIES_A_CHUNK, scale * _MOST_HITS_A_CHUNK // max(shipped, 1))
-        )
+        shipped *= _HITS_A_RECORD if with_records else 1
+        return max(1, min(_MOST_QUERIES_A_CHUNK, _MOST_HITS_A_CHUNK // max(shipped, 1)))
 
     def rank(
         self, texts: Strings, k: int, scoring: Scoring, allowed: IdSets | None = None

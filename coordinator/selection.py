@@ -52,7 +52,7 @@ def select(
     chosen = ranking.first_kept(kept, k)
 
     short = np.flatnonzero((chosen.hits.counts < k) & (ranking.hits.counts == depth))
-    step = searcher.chunk_size(4 * depth)
+    step = searcher.chunk_size(4 * depth, with_records=bool(group_by))
     for queries in (short[start : start + step] for start in range(0, len(short), step)):
         deeper = select(
             searcher, texts.take(queries), k, scoring, selection.take(queries), 4 * depth

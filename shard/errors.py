@@ -9,6 +9,16 @@ class InputError(ShardrankError, ValueError):
     """A document, query, file or option cannot be used."""
 
 
+class NoSuchDocumentError(InputError):
+    def __str__(self) -> str:
+        return f"there is no document with the id {', '.join(map(repr, self.args))}"
+
+
+class NotStoredError(InputError):
+    def __str__(self) -> str:
+        return "the index does not store {0}; build it with --store {0} or all".format(*self.args)
+
+
 class DamagedIndexError(ShardrankError):
     """A file of the index is missing or fails its checksum."""
 

@@ -10,7 +10,7 @@ from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .scoring.statistics import Statistics
 from .search.id_sets import IdSets
-from .search.segment_search import Counts
+from .search.term_counts import Counts
 from .segment.live import SegmentRef
 from .shard import Found, Shard
 from .storage import Storage

@@ -15,7 +15,9 @@ from .scoring.queries import Queries
 from .scoring.statistics import Statistics, add_up
 from .search.hits import Hits, merge_hits
 from .search.id_sets import IdSets
-from .search.segment_search import Counts, Job, SegmentSearch
+from .search.segment_cache import SegmentCache
+from .search.segment_search import Job, search_segment, segment_statistics
+from .search.term_counts import Counts, count_in_row
 from .segment.live import LiveSegment, SegmentRef
 from .storage import Storage
 
@@ -43,7 +45,7 @@ class Shard:
         files = {part.live.ref.file: part.live.segment for part in before}
         # The largest first: its k-th score lets the others skip most of their work.
         self._segments = [
-            unchanged.get(ref) or SegmentSearch(LiveSegment(storage, ref, files.get(ref.file)))
+            unchanged.get(ref) or SegmentCache(LiveSegment(storage, ref, files.get(ref.file)))
             for ref in sorted(refs, key=lambda ref: -ref.live)
         ]
 
@@ -58,7 +60,9 @@ class Shard:
         if not self._segments:
             table = np.zeros((len(fields), 2 + terms.size * (by_field and bool(fields))), np.int64)
             return Statistics(0, 0, 0, np.zeros(terms.size, np.int64), table)
-        return add_up([part.statistics(terms, fields, by_field) for part in self._segments])
+        return add_up(
+            [segment_statistics(part, terms, fields, by_field) for part in self._segments]
+        )
 
     def search(
         self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int,
@@ -74,9 +78,8 @@ class Shard:
             weights = weigh(queries, own, scoring)
         job, effort = Job(queries, weights, scoring, k, allowed), np.zeros(2, np.int64)
         floors = np.zeros(queries.size, np.int64)
-        parts = [part.search(job, floors, effort) for part in self._segments] or [
-            Hits.none(queries.size)
-        ]
+        parts = [search_segment(part, job, floors, effort) for part in self._segments]
+        parts = parts or [Hits.none(queries.size)]
         hits = merge_hits(parts, k).hits if len(parts) > 1 else parts[0]
         return Found(hits, int(effort[0]), int(effort[1]), time.perf_counter() - started)
 
@@ -103,5 +106,5 @@ class Shard:
     ) -> Counts | None:
         for part in self._segments:
             if (row := part.live.find_rows(Strings.of([doc_id]))[0]) >= 0:
-                return part.count_in_row(row, queries, weights, model)
+                return count_in_row(part, row, queries, weights, model)
         return None

@@ -146,7 +146,7 @@ class BatchJob:
                 work.elsewhere, self.connection, searcher.commit, searcher.allow_partial
             )
         group_by = grouping_field(self.wanted.group_by, searcher.commit.settings)
-        most = searcher.chunk_size(self.k * (4 if self.shown or group_by else 1))
+        most = searcher.chunk_size(self.k, with_records=bool(self.shown or group_by))
         sizes = deque[int]()
 
         def tasks() -> Iterator[Callable[[], _Answer]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from ...shard.errors import InputError
+from ...shard.errors import InputError, NoSuchDocumentError
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from ...shard.search.id_sets import IdSets
@@ -42,6 +42,6 @@ def score_pairs(
                 unmatched, searcher.fetch(Strings.of(unmatched), column=""), strict=True
             ):
                 if value is None:
-                    raise InputError(f"there is no document with the id {doc!r}")
+                    raise NoSuchDocumentError(doc)
             scores += [found.get(pair, 0.0) for pair in chunk]
     return scores

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ...coordinator.commits.settings import Settings
 from ...coordinator.searcher import Searcher
 from ...coordinator.stored import Fields, parse_record, record_as_json
-from ...shard.errors import InputError
+from ...shard.errors import InputError, NotStoredError
 from ...shard.field_names import field_key
 from ...shard.kernels.arrays import joined, pooled
 from ...shard.kernels.jit import Array
@@ -64,15 +64,18 @@ class Hits(list[Hit]):
     profile: dict[str, Any] | None = None
 
 
+def with_notes(hits: Hits) -> dict[str, Any]:
+    """What the command line and the service give as JSON."""
+    return {"hits": hits, **{name: note for name, note in vars(hits).items() if note}}
+
+
 def shown_fields(show: Names | None, settings: Settings) -> list[str] | None:
     """The keys of the stored fields to return, or None for all."""
     if show is None:
         return [] if settings.store == [] else None
     for name in field_keys(show):
         if not settings.stores(name):
-            raise InputError(
-                f"the index does not store {name}; build it with --store {name} or all"
-            )
+            raise NotStoredError(name)
     return field_keys(show)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...shard.errors import InputError
+from ...shard.errors import NoSuchDocumentError
 from ...shard.scoring.options import Scoring
 from ..api.content_options import field_keys
 from ..api.options import RuntimeOptions
@@ -44,6 +44,7 @@ def search(
 
     Example: shardrank search papers "tidal power" -k 5
     """
+    from ..api.results import with_notes
     from .output import print_hits, print_json, print_profile
 
     after = search_after and search_after.split(",", 1)
@@ -52,7 +53,7 @@ def search(
     if not hits and not statistics.df:
         print("The query has no terms: only stop words or punctuation.", file=sys.stderr)
     if as_json:
-        print_json({"hits": hits} | {name: note for name, note in vars(hits).items() if note})
+        print_json(with_notes(hits))
         return
     print_hits(hits, statistics, options["show"] and field_keys(options["show"]))
     if hits.profile:
@@ -118,7 +119,7 @@ def get(
     for printed in [{"documents": documents, "missing": missing}] if as_json else documents:
         print_json(printed)
     if missing:
-        raise InputError(f"there is no document with the id {', '.join(map(repr, missing[:20]))}")
+        raise NoSuchDocumentError(*missing[:20])
 
 
 def analyze(

@@ -22,8 +22,9 @@ def as_paths(data: Any) -> list[str] | None:
     if isinstance(data, str | PathLike):
         return [str(data)]
     kinds = set(map(type, data)) if isinstance(data, list | tuple) else ()
-    if any(issubclass(kind, PathLike) for kind in kinds):
-        if not all(issubclass(kind, PathLike) for kind in kinds):
+    are_paths = {hasattr(kind, "__fspath__") for kind in kinds}
+    if True in are_paths:
+        if False in are_paths:
             raise InputError("a list holds either Path objects, or texts and records; not both")
         return [str(item) for item in data]
     return None

@@ -124,6 +124,8 @@ class OwnRay:
         cleanup.callback(AuthenticationTokenLoader.instance().reset_cache)
         with (
             keep_ray_private(),
+            # Larger replies go through the object store, which takes a millisecond more.
+            mock.patch.dict(os.environ, RAY_max_direct_call_object_size=str(1 << 20)),
             # Nothing scales and nobody reads logs, and each of these would slow the start.
             mock.patch.object(ray._private.node.Node, "start_monitor"),
             mock.patch.object(ray._private.node.Node, "start_log_monitor"),

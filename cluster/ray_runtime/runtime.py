@@ -27,13 +27,13 @@ _TEND_SECONDS = 1.0
 
 
 class RayRuntime:
-    records_worth_a_call = 50
-
     def __init__(
         self, storage: Storage, address: str | None, copies: int,
         say: Callable[[str], None], loans: Loans = (),
     ) -> None:  # fmt: skip
         acquire_ray(address, say)
+        # Elsewhere, more records would push a reply past the 100 KB that Ray sends directly.
+        self.records_worth_a_call = 200 if is_private() else 50
         self._copies, self._is_borrower = copies, bool(loans)
         self._checks = NodeChecks(storage)
         self._replicas = Replicas(storage, copies, self._checks, loans)

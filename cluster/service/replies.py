@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from ...shard.errors import InputError, ShardrankError
+from ...shard.errors import InputError, NoSuchDocumentError, NotStoredError, ShardrankError
 from .messages import Problem
 
 JSON, MSGPACK = "application/json", "application/msgpack"
@@ -39,9 +39,9 @@ class Refusal(Exception):
 def refusal_of(error: InputError, given: Collection[str], otherwise: str) -> Refusal:
     """The fault lies with the first option that the message names, outside the user's own words."""
     message = str(error)
-    if message.startswith("there is no document with"):
+    if isinstance(error, NoSuchDocumentError):
         return Refusal(404, message, "id")
-    if "show" in given and message.startswith("the index does not store"):
+    if isinstance(error, NotStoredError):
         return Refusal(400, message, "show")
     opening = re.split("[:;]", re.sub(r"'[^']*'|\"[^\"]*\"", "", message))[0]
     # `field_b` may be written "field b", and `synonyms` "synonym". Bad syntax is the query's fault.

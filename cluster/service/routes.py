@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from ...coordinator.explain import Explanation
-from ...shard.errors import InputError
+from ...shard.errors import InputError, NoSuchDocumentError
 from ..api.index import Index
 from ..api.statistics import IndexStatistics
 from .gathering import Gatherer
@@ -124,7 +124,7 @@ class Routes:
         """A document's stored fields."""
         found = self._fetch([_id_in_path(request)])
         if found.missing:
-            raise Refusal(404, f"there is no document with the id {found.missing[0]!r}", "id")
+            raise refusal_of(NoSuchDocumentError(*found.missing), (), "id")
         return reply(request.scope, found.documents[0])
 
     async def add(self, request: Request, given: AddBody) -> Any:

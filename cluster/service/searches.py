@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...coordinator.stored import as_text
 from ...shard.errors import InputError
 from ..api.index import Index, connection_of
-from ..api.results import Hit, Hits
+from ..api.results import Hit, Hits, with_notes
 from ..api.single import search_many
 from ..api.snippets import snippet
 from .gathering import Gatherer, isolated
@@ -47,7 +47,7 @@ class Searches:
             raise refusal_of(error, request.model_fields_set, "q") from None
         if request.snippets:
             hits[:] = await asyncio.to_thread(self._with_snippets, hits, request.q)
-        return _answer(hits)
+        return with_notes(hits)
 
     def many(self, request: BatchBody, for_json: bool) -> dict[str, Any]:
         """Blocks. A batch is answered whole or not at all."""
@@ -70,7 +70,7 @@ class Searches:
                 raise Refusal(400, f"{where}{outcome}", refusal.field)
             if isinstance(outcome, Exception):
                 raise outcome
-            results.append({"query_id": query_id, **_answer(outcome)})
+            results.append({"query_id": query_id, **with_notes(outcome)})
         return {"results": results}
 
     def close(self) -> None:
@@ -93,7 +93,3 @@ class Searches:
             }
 
         return [ShownHit(**vars(hit), snippets=snippets(hit)) for hit in hits]
-
-
-def _answer(hits: Hits) -> dict[str, Any]:
-    return {"hits": hits, **{name: note for name, note in vars(hits).items() if note}}

@@ -67,6 +67,13 @@ class Queries(NamedTuple):
     def needs_field_doc_freqs(self) -> bool:
         return any(compound.field != ANY_FIELD for compound in self.structure.compounds)
 
+    def as_compounds(self, terms: Array) -> list[Compound]:
+        """A plain term becomes a compound of one word."""
+        first, compounds = self.vocabulary.size, self.structure.compounds
+        return [
+            compounds[t - first] if t >= first else Compound((((t, 0),),)) for t in terms.tolist()
+        ]
+
     @staticmethod
     def parse(texts: Strings, analyzer: Analyzer) -> "Queries":
         """Plain text, with a clause for each distinct term."""

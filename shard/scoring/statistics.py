@@ -1,9 +1,7 @@
 """What does scoring need to know about a collection? Integers, which add across its parts."""
 
 from collections.abc import Iterable
-from functools import reduce
-from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,4 +30,5 @@ class Statistics(NamedTuple):
 
 def add_up(parts: Iterable[Statistics]) -> Statistics:
     """There must be at least one."""
-    return reduce(lambda total, part: Statistics._make(map(add, total, part)), parts)
+    columns: Iterable[Any] = zip(*parts, strict=True)
+    return Statistics._make([sum(rest, first) for first, *rest in columns])

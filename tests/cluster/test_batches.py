@@ -13,6 +13,7 @@ import pytest
 from shardrank.cluster import InputError, fuse
 from shardrank.cluster.api import run_job
 from shardrank.cluster.formats import output_file
+from shardrank.coordinator import searcher
 from support import folder_of, ranking, shardrank
 from support.naive import ANALYSIS, random_documents, random_queries
 
@@ -131,6 +132,7 @@ def test_resuming_refuses_another_job_and_finishes_its_own(extension, index, tmp
             raise KeyboardInterrupt
         return encode(*arguments)
 
+    monkeypatch.setattr(searcher, "_MOST_QUERIES_A_CHUNK", 500)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(output_file, "CHECKPOINT_SECONDS", 0)
         patch.setattr(run_job, "_encode", interrupted)

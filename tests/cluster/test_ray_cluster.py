@@ -152,6 +152,7 @@ def test_a_loss_in_each_phase_of_a_search(nodes, built, monkeypatch, lost, copie
                 return RayRuntime.ask(runtime, shards, requests)
 
             monkeypatch.setattr(runtime, "ask", ask)
+            monkeypatch.setattr(runtime, "records_worth_a_call", 0)  # So that there is a Fetch.
             assert answers(index) == built[1]
             timers.pop().join()
 

@@ -16,6 +16,7 @@ from support.naive import (
     random_documents,
     random_queries,
 )
+from support.workload import comparable
 
 MODELS = ["bm25", "lucene", "robertson", "atire", "bm25plus", "bm25l"]
 LAYOUTS = [(1, "hash"), (3, "hash"), (4, "range"), (3, "field:part"), (11, "hash")]
@@ -158,6 +159,18 @@ def test_pruning_is_exact_in_large_windows_with_bitmaps_and_crowds_of_ties(build
     assert max(scored("maxscore"), scored("bmw")) < scored("exhaustive")
 
 
+def test_long_queries_are_exact_where_estimates_are_loosest(build, monkeypatch):
+    monkeypatch.undo()
+    rng, words = random.Random(8), [f"w{n}" for n in range(1500)]
+    index = build(
+        [" ".join(rng.sample(words, rng.randint(300, 330))) for _ in range(2500)], lean=True
+    )
+    queries = [" ".join(rng.sample(words, size)) for size in (200, 600, 1200, 1500)]
+    for k in 1, 20, 400:
+        expected = index.search_batch(queries, k, algorithm="exhaustive")
+        assert index.search_batch(queries, k).equals(expected)
+
+
 def test_one_shard_may_hold_all_the_winners(build):
     def documents(winners):
         return [{"id": n, "text": "x x" if str(n) in winners else "x y"} for n in range(900)]
@@ -184,7 +197,13 @@ def test_ray_gives_what_threads_give(build):
         assert actors.search_batch(queries, 30, **options).equals(
             threads.search_batch(queries, 30, **options)
         )
-    assert actors.search("a")[0].fields == threads.search("a")[0].fields
+    for count, rounds in (1, {"pre-pass", "scoring"}), (50, {"pre-pass", "scoring", "fetch"}):
+        found = actors.search_many(queries[:count], 30, profile=True)
+        assert found[0].profile["seconds"].keys() - {"analysis", "merge"} == rounds
+        expected = threads.search_many(queries[:count], 30)
+        assert list(map(comparable, found)) == list(map(comparable, expected))
+    many = ["a b c"] * 400  # So many hits travel another way.
+    assert actors.search_batch(many, 300).equals(threads.search_batch(many, 300))
     assert (
         actors.explain("a b", documents[0]["id"]).terms
         == threads.explain("a b", documents[0]["id"]).terms

@@ -1,0 +1,92 @@
+"""Which lists does a batch need from a segment, and what is kept for the next? Never a score."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..kernels.jit import Array
+from ..scoring.models import MODELS, FieldNorms, Weights
+from ..scoring.queries import Compound, Queries
+from ..segment.live import LiveSegment
+from .derived import Deriver
+from .filters import Column
+from .layout import Layout
+from .lists import Counted, ListCache, Lists, ListStore
+from .occurrences import OccurrenceCache
+
+Kept = TypeVar("Kept")
+_WEIGHTINGS_KEPT = 2
+
+
+class SegmentCache:
+    def __init__(self, live: LiveSegment) -> None:
+        self.live = live
+        self._kept: dict[tuple[Hashable, ...], Any] = {}
+
+    @property
+    def memory(self) -> int:
+        return sum(getattr(kept, "memory", 0) for kept in list(self._kept.values()))
+
+    def forget(self) -> None:
+        self._kept = {}
+
+    def layout(self, model: str) -> Layout:
+        key = Layout, MODELS[model].one_byte_lengths
+        return self._keep(key, lambda: Layout(self.live, MODELS[model]))
+
+    def column(self, name: str) -> Column:
+        segment = self.live.segment
+        return self._keep((Column, name), lambda: Column(segment.columns[name], segment.rows))
+
+    def occurrences(self, with_positions: bool) -> OccurrenceCache:
+        key = OccurrenceCache, with_positions
+        return self._keep(key, lambda: OccurrenceCache(self.layout("bm25"), with_positions))
+
+    def lists(self, queries: Queries, weights: Weights, layout: Layout) -> tuple[Lists, Array]:
+        """The lists, and the slot in them of each term and compound."""
+        norms, compounds = weights.norms, queries.structure.compounds
+        terms = layout.segment.dictionary.find(queries.vocabulary)
+        if not compounds and not norms.weights:
+            return self._keep((ListCache, layout), lambda: ListCache(layout)).load(terms)
+        if not compounds:
+            return self._by_field(layout, queries.fields, norms).load(terms)
+        used, slots = np.unique(queries.terms), np.full(len(terms) + len(compounds), -1, np.int32)
+        wanted = queries.as_compounds(used)
+        if all(len(c.phrases) == len(c.phrases[0]) == 1 for c in wanted):
+            words, fields = np.array([(c.phrases[0][0][0], c.field) for c in wanted]).T
+            keys = np.where(terms[words] < 0, -1, terms[words] + (fields + 1) * layout.term_count)
+            lists, slots[used] = self._by_field(layout, queries.fields, norms).load(keys)
+            return lists, slots
+        store = ListStore(layout, with_values=True)  # Too various to keep beyond this batch.
+        slots[used] = store.append(self.derive(wanted, queries, norms, layout))
+        return store.lists, slots
+
+    def derive(
+        self, compounds: list[Compound], queries: Queries, norms: FieldNorms, layout: Layout
+    ) -> Counted:
+        has_phrases = any(len(phrase) > 1 for compound in compounds for phrase in compound.phrases)
+        found = self.occurrences(has_phrases).load(
+            layout.segment.dictionary.find(queries.vocabulary)
+        )
+        return Deriver(layout, queries.fields, norms).compounds(*found, compounds)
+
+    def _by_field(self, layout: Layout, fields: tuple[str, ...], norms: FieldNorms) -> ListCache:
+        """Its keys count through the terms in any field, and then through those in each field."""
+
+        def count(keys: Array) -> Counted:
+            variants, terms = np.divmod(keys, layout.term_count)
+            found = self.occurrences(False).load(terms)
+            return Deriver(layout, fields, norms).terms(*found, variants - 1)
+
+        def make() -> ListCache:
+            kept = self._kept
+            for old in [key for key in list(kept) if Deriver in key][: 1 - _WEIGHTINGS_KEPT]:
+                kept.pop(old, None)
+            return ListCache(layout, count, variants=len(fields) + 1)
+
+        return self._keep((Deriver, layout, fields, norms), make)
+
+    def _keep(self, key: tuple[Hashable, ...], make: Callable[[], Kept]) -> Kept:
+        kept = self._kept
+        return kept[key] if key in kept else kept.setdefault(key, make())
