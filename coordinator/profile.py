@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import defaultdict
 from typing import Any
 
 _LOCK = threading.Lock()
@@ -12,22 +11,29 @@ class Profile:
     """Chunks of a batch overlap, so its seconds can add up to more than the time it took."""
 
     def __init__(self) -> None:
-        self._phases: dict[str, float] = defaultdict(float)
-        self._shards: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+        self.enabled = False
+        self._phases: dict[str, float] = {}
+        self._shards: dict[int, dict[str, float]] = {}
 
     def end_phase(self, name: str, started: float) -> float:
         """Returns the time, at which the next one starts."""
         now = time.perf_counter()
-        with _LOCK:
-            self._phases[name] += now - started
+        if self.enabled:
+            _add(self._phases, {name: now - started})
         return now
 
-    def add_shard(self, shard: int, **amounts: Any) -> None:
-        with _LOCK:
-            for name, amount in amounts.items():
-                self._shards[shard][name] += amount
+    def add_shard(self, shard: int, postings: int, scored: int, seconds: float) -> None:
+        if self.enabled:
+            amounts = {"postings": postings, "postings_scored": scored, "seconds": seconds}
+            _add(self._shards.setdefault(shard, {}), amounts)
 
     def summary(self) -> dict[str, Any]:
         with _LOCK:
             shards = [{"shard": number, **self._shards[number]} for number in sorted(self._shards)]
             return {"seconds": dict(self._phases), "shards": shards}
+
+
+def _add(totals: dict[str, float], amounts: dict[str, float]) -> None:
+    with _LOCK:
+        for name, amount in amounts.items():
+            totals[name] = totals.get(name, 0) + amount

@@ -63,7 +63,7 @@ class Runtime(Workers, Protocol):
     def pace(self, shards: int) -> Pace: ...
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
-        """Put each request to the shard of that number, and return all the answers."""
+        """Put each request to the shard of that number, and return the answers in that order."""
         ...
 
     def on_every_node(self, check: Task[str | None]) -> None:

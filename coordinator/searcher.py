@@ -38,7 +38,7 @@ class Searcher:
         self.analyzer = commit.settings.get_analyzer()
         self.allow_partial = False
         self.missing: set[int] = set()  # Shards given up on, which only allow_partial does.
-        self.will_fetch = False  # Then a few hits' records may come with them, and save a round.
+        self.will_fetch = 0  # Records a query. If few, they come with the hits and save a round.
         self.profile = Profile()
         self._carried: dict[bytes, bytes | None] = {}
         self._runtime = runtime
@@ -110,10 +110,10 @@ class Searcher:
 
     def _ask(self, requests: Mapping[int, Request]) -> dict[int, Any]:
         while True:
-            reachable = {n: request for n, request in requests.items() if n not in self.missing}
+            if self.missing:
+                requests = {n: request for n, request in requests.items() if n not in self.missing}
             try:
-                answers = self._runtime.ask(self.commit.shards, reachable) if reachable else {}
-                return {number: answers[number] for number in reachable}
+                return self._runtime.ask(self.commit.shards, requests) if requests else {}
             except ShardLostError as error:
                 if not self.allow_partial or len(self.missing | {error.shard}) == len(self._sizes):
                     raise
@@ -137,11 +137,11 @@ class Searcher:
             clock = self.profile.end_phase("pre-pass", clock)
         if scoring.synonyms:  # They are in the queries by now, and can be long.
             scoring = dataclasses.replace(scoring, synonyms=None)
-        losers = queries.size * (quota - k / len(self._sizes))  # on each shard
-        with_records = self.will_fetch and losers < self._runtime.records_worth_a_call
+        unwanted = queries.size * (quota - min(k, self.will_fetch) / len(self._sizes))  # a shard
+        with_records = self.will_fetch > 0 and unwanted < self._runtime.records_worth_a_call
         answers = self.ask_all(Search(queries, weights, scoring, quota, allowed, with_records))
         for shard, (hits, postings, read, seconds, records) in answers.items():
-            self.profile.add_shard(shard, postings=postings, postings_scored=read, seconds=seconds)
+            self.profile.add_shard(shard, postings, read, seconds)
             if records:
                 self._carried.update(zip(hits.ids.to_bytes(), records, strict=True))
         clock = self.profile.end_phase("scoring", clock)

@@ -60,9 +60,8 @@ class Shard:
         if not self._segments:
             table = np.zeros((len(fields), 2 + terms.size * (by_field and bool(fields))), np.int64)
             return Statistics(0, 0, 0, np.zeros(terms.size, np.int64), table)
-        return add_up(
-            [segment_statistics(part, terms, fields, by_field) for part in self._segments]
-        )
+        parts = [segment_statistics(part, terms, fields, by_field) for part in self._segments]
+        return add_up(parts) if len(parts) > 1 else parts[0]
 
     def search(
         self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int,

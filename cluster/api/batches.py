@@ -110,6 +110,7 @@ class BatchJob:
             self.shown = shown_fields(self.wanted.show or [], commit.settings) or []
         with self.connection.searcher() as searcher:
             searcher.allow_partial = self.wanted.allow_partial
+            searcher.profile.enabled = self.wanted.profile
             yield searcher
             warn_if_partial(searcher)
 

@@ -36,7 +36,8 @@ def search_many(
             group_by=grouping_field(wanted.group_by, settings),
             after=_cursor(single),
         )
-        searcher.will_fetch = shown != [] or bool(single.rerank)
+        searcher.will_fetch = depth if shown != [] or single.rerank else 0
+        searcher.profile.enabled = wanted.profile
         hits, shards = select(searcher, texts, depth, scoring, selection)
         records = searcher.fetch(hits.ids, shards) if searcher.will_fetch else [None] * len(shards)
 

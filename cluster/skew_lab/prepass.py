@@ -27,7 +27,9 @@ def measure_prepass(searcher: Searcher, texts: Strings, k: int, scoring: Scoring
             weigh(queries, add_up(parts), scoring)
 
         search = _milliseconds(lambda: searcher.rank(chunk, k, scoring))
-        return _milliseconds(prepass) / chunk.size, search / chunk.size
+        alone = _milliseconds(prepass)
+        search += alone if len(searcher.commit.shards) == 1 else 0  # A lone shard is spared it.
+        return alone / chunk.size, search / chunk.size
 
     batch = texts.between(0, min(texts.size, searcher.chunk_size(k)))
     times(batch)

@@ -202,6 +202,8 @@ def test_ray_gives_what_threads_give(build):
         assert found[0].profile["seconds"].keys() - {"analysis", "merge"} == rounds
         expected = threads.search_many(queries[:count], 30)
         assert list(map(comparable, found)) == list(map(comparable, expected))
+    deep = actors.search("a", 5, search_after=threads.search("a", 200)[-10], profile=True)
+    assert comparable(deep) == comparable(threads.search("a", 200)[-9:-4])
     many = ["a b c"] * 400  # So many hits travel another way.
     assert actors.search_batch(many, 300).equals(threads.search_batch(many, 300))
     assert (
