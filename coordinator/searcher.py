@@ -27,7 +27,8 @@ from .runtime import Runtime
 
 _MOST_QUERIES_A_CHUNK = 2048
 _MOST_HITS_A_CHUNK = 1 << 20
-_HITS_A_RECORD = 16  # A stored record takes about as much memory as this many hits.
+# What a hit takes, beside a bare one, once it is encoded for a file or has its stored record.
+WRITTEN_HIT, FETCHED_HIT = 4, 16
 
 
 class Searcher:
@@ -55,11 +56,10 @@ class Searcher:
             Gather(queries.vocabulary, queries.fields, queries.needs_field_doc_freqs)
         )
 
-    def chunk_size(self, k: int, with_records: bool = False) -> int:
+    def chunk_size(self, k: int, hit_weight: int = 1) -> int:
         """How many queries to send at a time, so that memory does not grow with the batch."""
         quota = self._quota(k)
-        shipped = sum(min(quota, size) for size in self._sizes)
-        shipped *= _HITS_A_RECORD if with_records else 1
+        shipped = hit_weight * sum(min(quota, size) for size in self._sizes)
         return max(1, min(_MOST_QUERIES_A_CHUNK, _MOST_HITS_A_CHUNK // max(shipped, 1)))
 
     def rank(

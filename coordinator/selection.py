@@ -11,7 +11,7 @@ from ..shard.scoring.options import Scoring
 from ..shard.search.exclusion import is_excluded
 from ..shard.search.id_sets import IdSets
 from .ranking import Ranking
-from .searcher import Searcher
+from .searcher import FETCHED_HIT, Searcher
 from .stored import as_text, parse_record
 
 
@@ -52,7 +52,7 @@ def select(
     chosen = ranking.first_kept(kept, k)
 
     short = np.flatnonzero((chosen.hits.counts < k) & (ranking.hits.counts == depth))
-    step = searcher.chunk_size(4 * depth, with_records=bool(group_by))
+    step = searcher.chunk_size(4 * depth, FETCHED_HIT if group_by else 1)
     for queries in (short[start : start + step] for start in range(0, len(short), step)):
         deeper = select(
             searcher, texts.take(queries), k, scoring, selection.take(queries), 4 * depth

@@ -15,7 +15,7 @@ from ...coordinator.commits.manifest import Commit
 from ...coordinator.preparation import Preparer
 from ...coordinator.ranking import Ranking
 from ...coordinator.runtime import Result, Threads, run_in_order
-from ...coordinator.searcher import Searcher
+from ...coordinator.searcher import FETCHED_HIT, Searcher
 from ...coordinator.selection import Selection, select
 from ...coordinator.stored import parse_record
 from ...shard.errors import InputError
@@ -135,7 +135,7 @@ class BatchJob:
         )
 
     def results(
-        self, searcher: Searcher, finish: Finish[Result]
+        self, searcher: Searcher, finish: Finish[Result], hit_weight: int = 1
     ) -> Generator[tuple[int, Result], None, None]:
         """The size and result of each chunk. Shards score one while another is analysed or merged."""
         runtime, work = self.connection.runtime, _Work(self.k, self.scoring, finish)
@@ -147,7 +147,7 @@ class BatchJob:
                 work.elsewhere, self.connection, searcher.commit, searcher.allow_partial
             )
         group_by = grouping_field(self.wanted.group_by, searcher.commit.settings)
-        most = searcher.chunk_size(self.k, with_records=bool(self.shown or group_by))
+        most = searcher.chunk_size(self.k, FETCHED_HIT if self.shown or group_by else hit_weight)
         sizes = deque[int]()
 
         def tasks() -> Iterator[Callable[[], _Answer]]:

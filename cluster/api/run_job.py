@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...coordinator.ranking import Ranking
-from ...coordinator.searcher import Searcher
+from ...coordinator.searcher import WRITTEN_HIT, Searcher
 from ...shard.errors import InputError
 from ..formats.objects import as_paths
 from ..formats.output_file import OutputFile, beside, write_json
@@ -56,7 +56,8 @@ def write_run(job: BatchJob, output: Path, resume: bool) -> dict[str, Any]:
                 _after(job.blocks, file.done),
                 job.total and job.total - file.done,
             )
-            for size, part in job.results(searcher, partial(_encode, format, job.shown)):
+            encode = partial(_encode, format, job.shown)
+            for size, part in job.results(searcher, encode, WRITTEN_HIT):
                 file.write(size, part)
             settings_file.unlink(missing_ok=True)  # It must never describe another output.
         commit = searcher.commit
