@@ -2,19 +2,26 @@
 
 import gc
 import os
+import threading
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import ray
 
-from ...shard.requests import ShardHost
+from ...shard.requests import Gather, ShardHost
 from ...shard.storage import Storage
 from ...shard.warmup import ensure_compiled
+from .direct import listen
 from .messages import pack_answer, unpack_request
 
 
 class ShardActor:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, threads: int, socket_path: Path | None) -> None:
         self._host, self._is_warm = ShardHost(storage), False
+        self._cores = threading.Semaphore(threads)  # Ray's limit does not cover the socket.
+        if socket_path:
+            listen(socket_path, self.answer)
 
     def answer(self, message: bytes) -> Any:
         if not self._is_warm:
@@ -22,7 +29,8 @@ class ShardActor:
             gc.freeze()  # A full collection of all that was imported would stall a search.
             self._is_warm = True
         segments, request = unpack_request(message)
-        return pack_answer(request.answer(self._host.shard(segments)))
+        with nullcontext() if isinstance(request, Gather) else self._cores:
+            return pack_answer(request.answer(self._host.shard(segments)))
 
     # In a group of its own, so that a long batch is not taken for a dead shard.
     @ray.method(concurrency_group="ping")

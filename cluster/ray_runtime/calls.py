@@ -1,17 +1,57 @@
 """How does a request reach a shard, when the actor that it was sent to may die or freeze?"""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from ...shard.errors import ShardLostError
+from .direct import FAILURES, Line, Lines
 from .replica import Replica
 from .replicas import Replicas
 from .session import first_line
 from .tasks import own_error
 
+POLL_SECONDS = 0.2
 _REPLACEMENTS = 3
+
+
+def call_directly(
+    replicas: Replicas, messages: Mapping[int, bytes], check_open: Callable[[], None]
+) -> dict[int, Any]:
+    """The answers that come by socket. A shard that gives none needs a Call."""
+    picked: dict[int, Replica] = {}
+    taken: dict[int, tuple[Lines, Line]] = {}
+    sent: list[int] = []
+    answers: dict[int, Any] = {}
+    try:
+        for shard, message in messages.items():
+            if replica := replicas.pick(shard):
+                picked[shard] = replica
+            if replica and replica.lines and not replica.is_suspect:
+                with suppress(*FAILURES):  # As when it is still starting.
+                    taken[shard] = replica.lines, (line := replica.lines.take())
+                    line.send(message)
+                    sent.append(shard)
+        for shard in sent:
+            replica, (_, line) = picked[shard], taken[shard]
+            while not (has_reply := line.wait(POLL_SECONDS)) and not replica.is_suspect:
+                check_open()
+                replicas.poll(replica)
+            with suppress(*FAILURES):
+                if has_reply:
+                    answers[shard] = line.reply()
+        return answers
+    finally:
+        for shard, (lines, line) in taken.items():
+            if shard in answers:
+                lines.put_back(line)
+            else:
+                line.close()
+        for replica in picked.values():
+            replicas.done(replica)
 
 
 class Call:

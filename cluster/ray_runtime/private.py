@@ -11,6 +11,7 @@ import tempfile
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -22,7 +23,7 @@ import ray._private.worker
 from ray._raylet import AuthenticationTokenLoader  # pyright: ignore[reportAttributeAccessIssue]
 
 # Ray's sockets lie deep below its folder, and their paths may not exceed 107 bytes.
-_LONGEST_TEMPORARY_FOLDER = 28
+_LONGEST_TEMPORARY_FOLDER = 26
 ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Or it asks for a route out, and listens on it.
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -86,6 +87,7 @@ class OwnRay:
     """
 
     def __init__(self, address: str | None, cores: int) -> None:
+        self.folder: Path | None = None  # of a private instance
         self._stopping = threading.Event()
         started: Future[None] = Future()
         self._thread = threading.Thread(
@@ -120,16 +122,16 @@ class OwnRay:
     def _start_private(self, cores: int, cleanup: ExitStack) -> None:
         short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
         folder = tempfile.mkdtemp(prefix="sr", dir=None if short else "/tmp")
+        self.folder = Path(folder)
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         cleanup.callback(AuthenticationTokenLoader.instance().reset_cache)
         with (
             keep_ray_private(),
-            # Larger replies go through the object store, which takes a millisecond more.
-            mock.patch.dict(os.environ, RAY_max_direct_call_object_size=str(1 << 20)),
             # Nothing scales and nobody reads logs, and each of these would slow the start.
             mock.patch.object(ray._private.node.Node, "start_monitor"),
             mock.patch.object(ray._private.node.Node, "start_log_monitor"),
         ):
+            inner = f"{folder}/r"  # Ray opens its own folder to every user.
             quiet_init(
-                "local", num_cpus=cores, num_gpus=0, include_dashboard=False, _temp_dir=folder
+                "local", num_cpus=cores, num_gpus=0, include_dashboard=False, _temp_dir=inner
             )

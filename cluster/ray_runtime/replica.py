@@ -13,7 +13,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...shard.storage import Storage
 from .actor import ShardActor
-from .session import Node
+from .direct import Lines
+from .session import Node, private_folder
 
 # Seconds of silence after which calls go to another copy as well, which costs little if we are
 # wrong, and after which the actor is replaced, which costs a cold start.
@@ -40,6 +41,7 @@ class Replica:
     def __init__(self, actor: Any, loan: Loan, owned: bool) -> None:
         self.actor, self.owned = actor, owned
         self.name, self.node, self.pid = loan  # The pid is known once it has started.
+        self.lines: Lines | None = None
         self.calls = self.last_call = self.pongs = 0
         self._silence, self._polled = 0.0, time.monotonic()
         self._ping: Any = None
@@ -47,13 +49,15 @@ class Replica:
 
     @staticmethod
     def start(storage: Storage, node: Node, threads: int, warm_up: Iterable[bytes]) -> "Replica":
-        name = secrets.token_hex(16)
+        name, folder = secrets.token_hex(16), private_folder()
+        socket_path = folder and folder / name
         # Not soft, or Ray would put it anywhere, the head included, while a node is new to it.
         placement = NodeAffinitySchedulingStrategy(node.id, soft=False)
         actor = _Actor.options(
             name=name, namespace=_NAMESPACE, scheduling_strategy=placement, max_concurrency=threads
-        ).remote(storage)
+        ).remote(storage, threads, socket_path)
         replica = Replica(actor, Loan(name, node, None), owned=True)
+        replica.lines = socket_path and Lines(socket_path)
         replica._warming = [actor.answer.remote(message) for message in warm_up]
         replica.poll()
         return replica
@@ -101,6 +105,8 @@ class Replica:
             self.mark_lost()
 
     def end(self) -> None:
+        if self.lines:
+            self.lines.close()
         with contextlib.suppress(RayError, ValueError):
             if self.owned:
                 ray.kill(self.actor)

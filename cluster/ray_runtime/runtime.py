@@ -14,7 +14,7 @@ from ...coordinator.runtime import Capacity, Pace, ReplicaStatus, Result, Task
 from ...shard.errors import ShardLostError, ShardrankError
 from ...shard.requests import Gather, Request, Segments
 from ...shard.storage import Storage
-from .calls import Call
+from .calls import POLL_SECONDS, Call, call_directly
 from .messages import pack_requests, unpack_answer
 from .nodes import NodeChecks
 from .replica import Replica
@@ -22,7 +22,6 @@ from .replicas import Loans, Replicas
 from .session import acquire_ray, is_private, release_ray, working_nodes
 from .tasks import Tasks
 
-_POLL_SECONDS = 0.2
 _TEND_SECONDS = 1.0
 
 
@@ -32,8 +31,9 @@ class RayRuntime:
         say: Callable[[str], None], loans: Loans = (),
     ) -> None:  # fmt: skip
         acquire_ray(address, say)
-        # Elsewhere, more records would push a reply past the 100 KB that Ray sends directly.
-        self.records_worth_a_call = 200 if is_private() else 50
+        self._is_private = is_private()
+        # More records would push a reply past the 100 KB that Ray sends without its object store.
+        self.records_worth_a_call = 20 if self._is_private else 50
         self._copies, self._is_borrower = copies, bool(loans)
         self._checks = NodeChecks(storage)
         self._replicas = Replicas(storage, copies, self._checks, loans)
@@ -72,26 +72,15 @@ class RayRuntime:
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
         self._check_open()
         self._replicas.cover(len(shards))
-        calls: list[Call] = []
-        answers: dict[int, Any] = {}
-        try:
-            for shard, message in pack_requests(shards, requests).items():
-                calls.append(Call(self._replicas, shard, message, type(requests[shard]) is Gather))
-            with contextlib.suppress(RayError):  # Usually all are back before the first check.
-                replies = ray.get(_replies(calls), timeout=_POLL_SECONDS)
-                answers = dict(zip(requests, replies, strict=True))
-            while waiting := [call for call in calls if call.shard not in answers]:
-                self._check_open()
-                for call in waiting:
-                    call.attend(answers)
-                if replies := _replies([call for call in waiting if call.shard not in answers]):
-                    ray.wait(replies, timeout=_POLL_SECONDS)
-            for call in calls:
-                self._replicas.recent[call.shard][type(requests[call.shard])] = call.message
-            return {shard: unpack_answer(requests[shard], answers[shard]) for shard in requests}
-        finally:
-            for call in calls:
-                call.finish()
+        messages = pack_requests(shards, requests)
+        answers = (
+            call_directly(self._replicas, messages, self._check_open) if self._is_private else {}
+        )
+        if left := {shard: message for shard, message in messages.items() if shard not in answers}:
+            answers |= self._call(left, requests)
+        for shard, message in messages.items():
+            self._replicas.recent[shard][type(requests[shard])] = message
+        return {shard: unpack_answer(requests[shard], answers[shard]) for shard in requests}
 
     def status(self, shards: int) -> list[ReplicaStatus]:
         """Pings every copy, and waits for those that are starting."""
@@ -123,6 +112,27 @@ class RayRuntime:
         finally:
             release_ray()
 
+    def _call(self, messages: dict[int, bytes], requests: Mapping[int, Request]) -> dict[int, Any]:
+        self._check_open()
+        calls: list[Call] = []
+        answers: dict[int, Any] = {}
+        try:
+            for shard, message in messages.items():
+                calls.append(Call(self._replicas, shard, message, type(requests[shard]) is Gather))
+            with contextlib.suppress(RayError):  # Usually all are back before the first check.
+                replies = ray.get(_replies(calls), timeout=POLL_SECONDS)
+                answers = dict(zip(messages, replies, strict=True))
+            while waiting := [call for call in calls if call.shard not in answers]:
+                self._check_open()
+                for call in waiting:
+                    call.attend(answers)
+                if replies := _replies([call for call in waiting if call.shard not in answers]):
+                    ray.wait(replies, timeout=POLL_SECONDS)
+            return answers
+        finally:
+            for call in calls:
+                call.finish()
+
     def _check_open(self) -> None:
         """Any call to a Ray that has stopped would start a new one, which is not private."""
         if self._closing.is_set() or not ray.is_initialized():
@@ -131,7 +141,7 @@ class RayRuntime:
     def _keep(self) -> None:
         while not self._closing.wait(_TEND_SECONDS) and ray.is_initialized():
             # On one machine, the next call finds a lone lost copy soon enough.
-            if is_private() and self._copies == 1:
+            if self._is_private and self._copies == 1:
                 continue
             with contextlib.suppress(RayError, ShardrankError, OSError):  # Calls report these.
                 self._tasks.give_up_on_stuck()

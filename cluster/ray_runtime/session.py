@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import ray
@@ -57,8 +58,13 @@ def release_ray() -> None:
             own.stop()
 
 
+def private_folder() -> Path | None:
+    """If the Ray in use is a private one. It goes with that Ray."""
+    return _Shared.own and _Shared.own.folder
+
+
 def is_private() -> bool:
-    return _Shared.own is not None and _Shared.address in (None, "local")
+    return private_folder() is not None
 
 
 def live_nodes() -> list[Node]:

@@ -80,6 +80,58 @@ def test_it_is_quiet_leaves_the_process_as_it_was_and_stops_with_the_last_index(
     run(start, script)
 
 
+def test_calls_take_a_private_socket_and_errors_still_come_through(start):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        from unittest import mock
+        from shardrank.cluster import InputError
+        from shardrank.cluster.ray_runtime import runtime, session
+
+        with Index.build("index", documents(2000), shards=2, quiet=True) as index:
+            expected = answers(threads := Index.open("index", runtime="threads"))
+            assert answers(index) == expected
+            folder = session.private_folder()
+            assert folder.stat().st_mode & 0o077 == 0
+            assert sum(path.is_socket() for path in folder.iterdir()) == 2
+            with mock.patch.object(runtime, "Call", None), ThreadPoolExecutor(12) as pool:
+                assert list(pool.map(answers, [index] * 12)) == [expected] * 12
+                large = QUERIES * 20  # Its answers are far larger than a socket's buffer.
+                assert index.search_batch(large).equals(threads.search_batch(large))
+            try:
+                index.search("+w1 w2", syntax=True, algorithm="bmw")
+            except InputError as error:
+                assert "bmw" in str(error)
+            else:
+                sys.exit("the shard's error was lost")
+            assert answers(index) == expected
+        assert not folder.exists()
+    """
+    run(start, script)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("copies", [1, 2])
+def test_an_actor_that_dies_or_freezes_with_a_call_on_its_socket(start, copies):
+    script = f"""
+        from shardrank.cluster.ray_runtime import replica
+        from support.network import wait_for
+
+        replica.LOST_SECONDS = 4
+        with Index.build("index", documents(500), shards=2, replicas={copies}, quiet=True) as index:
+            expected = answers(index)
+            for dies in True, False:
+                wait_for(lambda: {{r.health for r in index.status()}} == {{"ready"}})
+                assert answers(index) == answers(index) == expected
+                victim = psutil.Process(index.status()[0].pid)
+                victim.suspend()
+                if dies:
+                    threading.Timer(0.1, victim.kill).start()
+                assert answers(index) == answers(index) == expected
+                wait_for(lambda: victim.pid not in [r.pid for r in index.status()])
+    """
+    run(start, script)
+
+
 @pytest.mark.slow
 def test_it_uses_loopback_only(start, tmp_path):
     if not all(map(shutil.which, ["unshare", "strace", "ip"])):
@@ -150,8 +202,7 @@ def test_an_interrupt_or_a_lost_shard_leaves_the_index_usable(start):
     run(start, script)
 
 
-def press_ctrl_c(start, process, when):
-    wait_for(lambda: any(when in " ".join(p.info["cmdline"] or ()) for p in start.remaining()))
+def press_ctrl_c(process):
     os.killpg(process.pid, signal.SIGINT)
     output, errors = process.communicate(timeout=120)
     assert (process.returncode, output) == (130, ""), errors
@@ -162,7 +213,9 @@ def press_ctrl_c(start, process, when):
 @pytest.mark.parametrize("when", ["gcs_server", "ray::_run"])
 def test_ctrl_c_ends_a_build(start, tmp_path, when):
     write_corpus(tmp_path / "corpus.jsonl", 60_000)
-    press_ctrl_c(start, start(*COMMAND, "index", "index", "corpus.jsonl", "--memory=16MB"), when)
+    process = start(*COMMAND, "index", "index", "corpus.jsonl", "--memory=16MB")
+    wait_for(lambda: any(when in " ".join(p.info["cmdline"] or ()) for p in start.remaining()))
+    press_ctrl_c(process)
     assert not list(tmp_path.glob("index/commits/*"))
 
 
@@ -171,7 +224,8 @@ def test_ctrl_c_ends_a_batch(start, tmp_path):
     corpus = write_corpus(tmp_path / "corpus.jsonl", 30_000)
     Index.build(tmp_path / "index", corpus, shards=2, runtime="threads", quiet=True).close()
     process = start(*COMMAND, "run", "index", "corpus.jsonl", "-o", "run.trec")
-    press_ctrl_c(start, process, "ray::ShardActor.answer")
+    wait_for(lambda: any(path.stat().st_size for path in tmp_path.glob("run.trec.partial")))
+    press_ctrl_c(process)
     assert not list(tmp_path.glob("run.trec*"))
 
 
