@@ -34,13 +34,15 @@ WRITTEN_HIT, FETCHED_HIT = 4, 16
 class Searcher:
     """Every call goes to the one commit that it was made with."""
 
-    def __init__(self, runtime: Runtime, commit: Commit) -> None:
+    def __init__(
+        self, runtime: Runtime, commit: Commit, allow_partial: bool = False, profile: bool = False
+    ) -> None:
         self.commit = commit
         self.analyzer = commit.settings.get_analyzer()
-        self.allow_partial = False
+        self.allow_partial = allow_partial
         self.missing: set[int] = set()  # Shards given up on, which only allow_partial does.
         self.will_fetch = 0  # Records a query. If few, they come with the hits and save a round.
-        self.profile = Profile()
+        self.profile = Profile(profile)
         self._carried: dict[bytes, bytes | None] = {}
         self._runtime = runtime
         self._sizes = commit.shard_sizes

@@ -70,18 +70,14 @@ class ShardHost:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._open: dict[Segments, Shard] = {}  # The most recently used last.
-        self._latest: tuple[Segments | None, Shard | None] = None, None
         self._lock = threading.Lock()
 
     def shard(self, segments: Segments) -> Shard:
-        latest, shard = self._latest
-        if latest is segments and shard:
-            return shard
         with self._lock:
             shard = self._open.pop(segments, None)
             if shard is None:
                 shard = Shard(self._storage, segments, next(reversed(self._open.values()), None))
-            self._open[segments], self._latest = shard, (segments, shard)
+            self._open[segments] = shard
             if len(self._open) > _COMMITS_KEPT_OPEN:
                 del self._open[next(iter(self._open))]
             return shard

@@ -53,9 +53,7 @@ class _Work:
     def elsewhere(
         self, connection: Connection, commit: Commit, allow_partial: bool, *arguments: Any
     ) -> _Answer:
-        searcher = Searcher(connection.runtime, commit)
-        searcher.allow_partial = allow_partial
-        return self.here(searcher, *arguments)
+        return self.here(Searcher(connection.runtime, commit, allow_partial), *arguments)
 
 
 def _estimate_self_hits(chunk: QueryBlock, ranking: Ranking) -> int:
@@ -108,9 +106,7 @@ class BatchJob:
             Preparer(commit, self.scoring)
             grouping_field(self.wanted.group_by, commit.settings)
             self.shown = shown_fields(self.wanted.show or [], commit.settings) or []
-        with self.connection.searcher() as searcher:
-            searcher.allow_partial = self.wanted.allow_partial
-            searcher.profile.enabled = self.wanted.profile
+        with self.connection.searcher(self.wanted.allow_partial, self.wanted.profile) as searcher:
             yield searcher
             warn_if_partial(searcher)
 

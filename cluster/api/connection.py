@@ -69,13 +69,13 @@ class Connection:
         return Budget.of(self.runtime, memory)
 
     @contextmanager
-    def searcher(self) -> Iterator[Searcher]:
+    def searcher(self, allow_partial: bool = False, profile: bool = False) -> Iterator[Searcher]:
         runtime = self.runtime
         with self.snapshots.newest() as commit:
             if commit.settings.probe != self._checked_probe:
                 commit.settings.checked_analyzer()
                 self._checked_probe = commit.settings.probe
-            yield Searcher(runtime, commit)
+            yield Searcher(runtime, commit, allow_partial, profile)
 
     @contextmanager
     def session(self, resume: bool = False) -> Iterator[WriteSession]:

@@ -25,8 +25,8 @@ def search_many(
         raise InputError("queries is a bare string; pass a list of queries")
     texts, k = Strings.of(list(map(pack_query, queries))), checked_k(k)
     depth = max(k, checked_k(single.rerank_depth)) if single.rerank else k
-    with connection.searcher() as searcher:
-        settings, searcher.allow_partial = searcher.commit.settings, wanted.allow_partial
+    with connection.searcher(wanted.allow_partial, wanted.profile) as searcher:
+        settings = searcher.commit.settings
         shown, text_fields = shown_fields(wanted.show, settings), searcher.commit.text_fields
         if single.rerank:
             settings.require_text(text_fields, "reranking")
@@ -37,11 +37,10 @@ def search_many(
             after=_cursor(single),
         )
         searcher.will_fetch = depth if shown != [] or single.rerank else 0
-        searcher.profile.enabled = wanted.profile
         hits, shards = select(searcher, texts, depth, scoring, selection)
         records = searcher.fetch(hits.ids, shards) if searcher.will_fetch else [None] * len(shards)
 
-    lists = hit_lists(hits, shards, records, shown, for_json)
+    lists = hit_lists(hits, shards, records, shown, for_json and not single.rerank)
     if single.rerank:
         passages = iter(searchable_text(parse_record(record), text_fields) for record in records)
         for query, found in zip(queries, lists, strict=True):

@@ -12,7 +12,7 @@ from .guard import PROBES, check_caller
 from .messages import SearchBody, SearchParameters
 from .metrics import Metrics
 from .options import BODY_SECONDS, MAX_BODY_BYTES, MAX_HELD_BYTES
-from .replies import JSON, Refusal, error_reply, reply, wants_json
+from .replies import JSON, Refusal, error_reply, wants_json
 from .searches import Searches
 
 _NEVER_REFUSED = frozenset({*PROBES, "/metrics"})  # An overloaded service must not look dead.
@@ -45,8 +45,8 @@ class Front:
             if scope["method"] == "POST":
                 await self._read(headers, receive, body)
             if path == "/search" and (search := _search_request(scope, body)):
-                answer = await self._searches.one(search, wants_json(scope))
-                await reply(scope, answer)(scope, receive, noting_status)
+                response = await self._searches.one(search, wants_json(scope))
+                await response(scope, receive, noting_status)
             else:
                 await self._app(scope, _replay(body), noting_status)
         except Exception as error:

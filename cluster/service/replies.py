@@ -54,11 +54,15 @@ def refusal_of(error: InputError, given: Collection[str], otherwise: str) -> Ref
 
 
 def wants_json(scope: Scope) -> bool:
-    return not [1 for name, text in scope["headers"] if name == b"accept" and b"msgpack" in text]
+    return not any(name == b"accept" and b"msgpack" in text for name, text in scope["headers"])
 
 
 def reply(scope: Scope, value: Any) -> Response:
-    if wants_json(scope):
+    return encoded_reply(value, wants_json(scope))
+
+
+def encoded_reply(value: Any, as_json: bool) -> Response:
+    if as_json:
         return _response(_json(value), JSON)
     try:
         return _response(_encode_msgpack(value), MSGPACK)

@@ -91,7 +91,7 @@ class Routes:
 
     async def search(self, request: Request, given: Annotated[SearchParameters, Query()]) -> Any:
         """The best k documents for a query."""
-        return reply(request.scope, await self.searches.one(given, wants_json(request.scope)))
+        return await self.searches.one(given, wants_json(request.scope))
 
     async def search_by_body(self, request: Request, given: SearchBody) -> Any:
         """The best k documents for a query."""
@@ -99,7 +99,7 @@ class Routes:
 
     def search_batch(self, request: Request, given: BatchBody) -> Any:
         """The best k documents for each of several queries."""
-        return reply(request.scope, self.searches.many(given, wants_json(request.scope)))
+        return self.searches.many(given, wants_json(request.scope))
 
     def explain(self, request: Request, given: Annotated[ExplainParameters, Query()]) -> Any:
         """How a document's score is made, under global and under local statistics."""

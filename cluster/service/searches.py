@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from fastapi import Response
+
 from ...coordinator.stored import as_text
 from ...shard.errors import InputError
 from ..api.index import Index, connection_of
@@ -14,7 +16,7 @@ from .gathering import Gatherer, isolated
 from .messages import BatchBody, Piece, SearchParameters, ShownHit, options_of
 from .metrics import Metrics
 from .options import MAX_BATCH_HITS
-from .replies import Refusal, refusal_of
+from .replies import Refusal, encoded_reply, refusal_of
 
 _LANES = 8
 _HITS_A_BATCH = 2560
@@ -39,7 +41,7 @@ class Searches:
         self._connection, self._metrics = connection_of(index), metrics
         self._gatherer = Gatherer(self._search, _LANES, _HITS_A_BATCH)
 
-    async def one(self, request: SearchParameters, for_json: bool) -> dict[str, Any]:
+    async def one(self, request: SearchParameters, for_json: bool) -> Response:
         kind = _Kind.of(request, for_json and not request.snippets)
         try:
             hits = await self._gatherer.submit(request.q, kind, max(kind.k, _LEAST_WEIGHT))
@@ -47,9 +49,9 @@ class Searches:
             raise refusal_of(error, request.model_fields_set, "q") from None
         if request.snippets:
             hits[:] = await asyncio.to_thread(self._with_snippets, hits, request.q)
-        return with_notes(hits)
+        return encoded_reply(with_notes(hits), for_json)
 
-    def many(self, request: BatchBody, for_json: bool) -> dict[str, Any]:
+    def many(self, request: BatchBody, for_json: bool) -> Response:
         """Blocks. A batch is answered whole or not at all."""
         queries = request.queries
         named = queries if isinstance(queries, dict) else {str(n): q for n, q in enumerate(queries)}
@@ -71,7 +73,7 @@ class Searches:
             if isinstance(outcome, Exception):
                 raise outcome
             results.append({"query_id": query_id, **with_notes(outcome)})
-        return {"results": results}
+        return encoded_reply({"results": results}, for_json)
 
     def close(self) -> None:
         self._gatherer.close()

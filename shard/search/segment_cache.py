@@ -59,17 +59,17 @@ class SegmentCache:
             lists, slots[used] = self._by_field(layout, queries.fields, norms).load(keys)
             return lists, slots
         store = ListStore(layout, with_values=True)  # Too various to keep beyond this batch.
-        slots[used] = store.append(self.derive(wanted, queries, norms, layout))
+        slots[used] = store.append(self.derive(wanted, terms, queries.fields, norms, layout))
         return store.lists, slots
 
     def derive(
-        self, compounds: list[Compound], queries: Queries, norms: FieldNorms, layout: Layout
-    ) -> Counted:
+        self, compounds: list[Compound], terms: Array, fields: tuple[str, ...], norms: FieldNorms,
+        layout: Layout,
+    ) -> Counted:  # fmt: skip
+        """`terms` are the segment's numbers for the queries' vocabulary."""
         has_phrases = any(len(phrase) > 1 for compound in compounds for phrase in compound.phrases)
-        found = self.occurrences(has_phrases).load(
-            layout.segment.dictionary.find(queries.vocabulary)
-        )
-        return Deriver(layout, queries.fields, norms).compounds(*found, compounds)
+        found = self.occurrences(has_phrases).load(terms)
+        return Deriver(layout, fields, norms).compounds(*found, compounds)
 
     def _by_field(self, layout: Layout, fields: tuple[str, ...], norms: FieldNorms) -> ListCache:
         """Its keys count through the terms in any field, and then through those in each field."""

@@ -52,7 +52,8 @@ def search_segment(cache: SegmentCache, job: Job, floors: Array, effort: Array) 
     layout, ids = cache.layout(scoring.model), cache.live.segment.ids
     if len(layout.window_starts) == 1:
         return Hits.none(queries.size)
-    structure, space = queries.structure, workspace(ids.size)._replace(effort=effort)
+    structure, space = queries.structure, workspace(ids.size)
+    space.effort[:] = 0
     keys, counts = key_table(queries.size, min(k, ids.size))
     mask, allowed = _allowed(cache, job, layout)
 
@@ -75,6 +76,7 @@ def search_segment(cache: SegmentCache, job: Job, floors: Array, effort: Array) 
         if mask is not None:
             lists, slots = restricted(layout, lists, slots, mask, space)
         best_keys(lists, batch(slots), space, keys, counts)
+    effort += space.effort
     return hits_of(keys, counts, weights.units, ids)
 
 

@@ -22,9 +22,10 @@ def count_in_row(
 ) -> Counts:
     layout, compounds = cache.layout(model), queries.as_compounds(queries.terms)
     doc, own = int(np.argmax(layout.rows == row)), layout.segment.field_names
+    terms = layout.segment.dictionary.find(queries.vocabulary)
 
     def values(compounds: list[Compound], norms: FieldNorms) -> Array:
-        counted = cache.derive(compounds, queries, norms, layout)
+        counted = cache.derive(compounds, terms, queries.fields, norms, layout)
         found = np.flatnonzero(counted.docs[: counted.offsets[-1]] == doc)
         values = np.zeros(len(compounds))
         values[counted.offsets.searchsorted(found, side="right") - 1] = counted.values[found]
