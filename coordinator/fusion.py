@@ -1,42 +1,77 @@
-"""How do several rankings of one query become one?"""
+"""How do several rankings of the same queries become one?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-Scores = Mapping[str, float]  # by document, best first
+from ..shard.kernels.jit import Array
 
 
-def _reciprocal_ranks(scores: Scores, rrf_k: float) -> list[float]:
-    return [1 / (rrf_k + rank) for rank in range(1, len(scores) + 1)]
+class Scored(NamedTuple):
+    """A row for each hit. Queries and documents are numbered, the documents in order of id."""
+
+    queries: Array
+    docs: Array
+    scores: Array
+
+    def take(self, rows: Array) -> "Scored":
+        return Scored(*(column[rows] for column in self))
+
+    def best_first(self) -> "Scored":
+        """Query by query. Equal scores keep their order."""
+        return self.take(np.lexsort((-self.scores, self.queries)))
+
+    def ranks(self) -> Array:
+        """Of hits that are best first."""
+        return np.arange(len(self.queries)) - self.queries.searchsorted(self.queries) + 1
+
+    def mean(self, values: Array) -> Array:
+        """For each hit, the mean over its query's."""
+        return (
+            np.bincount(self.queries, values)[self.queries]
+            / np.bincount(self.queries)[self.queries]
+        )
 
 
-def _min_max(scores: Scores, _: float) -> list[float]:
-    low, high = min(scores.values()), max(scores.values())
-    return [(score - low) / (high - low) if high > low else 1.0 for score in scores.values()]
+def _reciprocal_ranks(run: Scored, rrf_k: float) -> Array:
+    return 1 / (rrf_k + run.ranks())
 
 
-def _z_scores(scores: Scores, _: float) -> list[float]:
-    values = np.array(list(scores.values()))
-    return ((values - values.mean()) / (values.std() or 1.0)).tolist()
+def _min_max(run: Scored, _: float) -> Array:
+    high = run.scores[run.queries.searchsorted(run.queries)]
+    low = run.scores[run.queries.searchsorted(run.queries, side="right") - 1]
+    return np.divide(run.scores - low, high - low, out=np.ones(len(low)), where=high > low)
 
 
-METHODS: dict[str, Callable[[Scores, float], list[float]]] = {
+def _z_scores(run: Scored, _: float) -> Array:
+    scaled = _min_max(run, _)  # Equal scores become ones, whose mean has no rounding error.
+    deviations = scaled - run.mean(scaled)
+    spread = np.sqrt(run.mean(deviations**2))
+    return deviations / np.where(spread > 0, spread, 1)
+
+
+METHODS: dict[str, Callable[[Scored, float], Array]] = {
     "rrf": _reciprocal_ranks,
     "minmax": _min_max,
     "zscore": _z_scores,
 }
 
 
-def fuse_query(
-    rankings: Sequence[Scores], weights: Sequence[float], method: str, rrf_k: float
-) -> list[tuple[str, float]]:
-    """Best first, ties by id. A document that a ranking lacks gets 0 from it, or its lowest z."""
-    totals = dict.fromkeys((doc for scores in rankings for doc in scores), 0.0)
-    for scores, weight in zip(rankings, weights, strict=True):
-        if scores:
-            values = dict(zip(scores, METHODS[method](scores, rrf_k), strict=True))
-            absent = min(0.0, *values.values())
-            for doc in totals:
-                totals[doc] += weight * values.get(doc, absent)
-    return sorted(totals.items(), key=lambda item: (-item[1], item[0]))
+def fuse_runs(
+    runs: Sequence[Scored], weights: Sequence[float], method: str, rrf_k: float
+) -> Scored:
+    """Best first, ties by id. A document that a run lacks gets 0 from it, or its lowest z."""
+    runs = [run.best_first() for run in runs]
+    pairs, places = np.unique(
+        np.concatenate([run.queries << 32 | run.docs for run in runs]), return_inverse=True
+    )
+    queries, totals = pairs >> 32, np.zeros(len(pairs))
+    for run, weight in zip(runs, weights, strict=True):
+        values, lowest = METHODS[method](run, rrf_k), np.zeros(queries.max(initial=0) + 1)
+        np.minimum.at(lowest, run.queries, values)
+        own, places = np.split(places, [len(values)])
+        given = lowest[queries]
+        given[own] = values
+        totals += weight * given
+    return Scored(queries, pairs & 0xFFFFFFFF, totals).best_first()

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...coordinator.fusion import METHODS, fuse_query
+from ...coordinator.fusion import METHODS, Scored, fuse_runs
 from ...shard.errors import InputError
-from ..evaluation.judgements import read_run
+from ...shard.kernels.jit import Array
+from ..evaluation.rankings import read_hits
 from ..formats.output_file import OutputFile
 from ..formats.runs import LINE_ENCODERS, run_format
 from .options import checked_k
@@ -41,28 +44,35 @@ def fuse(
         checked_k(k),
         run_format(Path(output)) if output else None,
     )
-    read = [read_run(run) for run in runs]
-    if not set(read[0]).intersection(*read[1:]):
+    read = [read_hits(run) for run in runs]
+    if not set(read[0].query_ids).intersection(*(run.query_ids for run in read[1:])):
         raise InputError("the runs share no query ids")
+    if method != "rrf" and not all(np.isfinite(run.scores).all() for run in read):
+        raise InputError(f"a run has an infinite score, which {method} cannot scale; use rrf")
 
-    tables = [RESULT_SCHEMA.empty_table()]
-    for query in dict.fromkeys(query for run in read for query in run):
-        rankings = [
-            dict(sorted(run.get(query, {}).items(), key=lambda item: -item[1])) for run in read
-        ]
-        fused = fuse_query(rankings, shares, method, rrf_k)[:k]
-        columns = (
-            [query] * len(fused),
-            [d for d, _ in fused],
-            range(1, len(fused) + 1),
-            [s for _, s in fused],
+    query_ids = pa.array([query for run in read for query in run.query_ids], pa.string()).unique()
+    doc_ids = pa.array([doc for run in read for doc in run.doc_ids], pa.string()).unique().sort()
+    numbered = [
+        Scored(
+            _places(run.query_ids, query_ids)[run.queries],
+            _places(run.doc_ids, doc_ids)[run.docs],
+            run.scores,
         )
-        tables.append(pa.table(list(map(list, columns)), schema=RESULT_SCHEMA))
-    table = pa.concat_tables(tables).combine_chunks()
+        for run in read
+    ]
+    fused = fuse_runs(numbered, shares, method, rrf_k)
+    fused = fused.take(fused.ranks() <= k)
+    columns = [query_ids.take(fused.queries), doc_ids.take(fused.docs), fused.ranks(), fused.scores]
+    table = pa.table(columns, schema=RESULT_SCHEMA)
     if output and format:
         with OutputFile(Path(output), RESULT_SCHEMA if format == "parquet" else None) as file:
             file.write(0, table if format == "parquet" else LINE_ENCODERS[format](table))
     return table
+
+
+def _places(ids: list[str], among: pa.Array) -> Array:
+    found = pc.call_function("index_in", [pa.array(ids, pa.string())], pc.SetLookupOptions(among))
+    return found.to_numpy().astype(np.int64)
 
 
 def _weights(given: str | Sequence[float] | None, runs: int) -> list[float]:

@@ -265,6 +265,10 @@ def test_fusion(tmp_path):
     assert dict(by_query(fuse(runs, method="zscore"))["q"]) == pytest.approx(
         {"a": z - 1, "b": -1, "c": 1 - z, "d": -z - 1}
     )
+    level = {"q": dict.fromkeys("abc", 0.1)}  # The mean of these is not 0.1.
+    assert fuse([level, level], method="zscore")["score"].to_pylist() == [0, 0, 0]
+    with pytest.raises(InputError, match="infinite"):
+        fuse([level, {"q": {"a": float("inf")}}], method="minmax")
     fuse(runs, tmp_path / "a.trec")
     fuse(runs, tmp_path / "b.parquet")
     shardrank("fuse", "a.trec", "b.parquet", "-o", "c.jsonl", "-k", "1", cwd=tmp_path)
