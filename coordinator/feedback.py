@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import regex
+from msgspec.structs import replace
 
 from ..shard.analysis.tokenizer import Tokenizer
 from ..shard.kernels.arrays import offsets_of
@@ -74,7 +75,7 @@ def _mixed(plan: Group, expansion: dict[str, float], original_share: float) -> G
     """Feedback widens a plain query. One with conditions keeps them, and is only ranked anew."""
     if not expansion or original_share == 1:
         return plan
-    original = plan._replace(boost=plan.boost * original_share / (_mass(plan) or 1))
+    original = replace(plan, boost=plan.boost * original_share / (_mass(plan) or 1))
     leaves = {
         (SHOULD, Leaf.of(term, (1 - original_share) * share)): 1
         for term, share in expansion.items()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..errors import InputError
 from ..kernels.strings import Strings
@@ -39,12 +40,12 @@ def _flattened(group: Group) -> Group:
     inner = [_flattened(member) for role, member in group.groups if role == SHOULD]
     if len(inner) < len(group.groups) or not all(member.is_plain_or for member in inner):
         return group
-    if not group._replace(groups=[]).is_plain_or:
+    if not replace(group, groups=[]).is_plain_or:
         return group
     leaves = group.leaves.copy()
     for member in inner:
         for (role, leaf), count in member.leaves.items():
-            if (key := (role, leaf._replace(boost=leaf.boost * member.boost))) in leaves:
+            if (key := (role, replace(leaf, boost=leaf.boost * member.boost))) in leaves:
                 return group  # k3 saturates repeats within a group only.
             leaves[key] = count
     return Group(leaves, [], boost=group.boost)
@@ -103,12 +104,12 @@ class _Compiler:
         terms = self._terms
         if len(leaf.phrases) == len(leaf.phrases[0]) == 1 and not leaf.field:
             return terms.setdefault(leaf.phrases[0][0][0], len(terms))
-        phrases = tuple(
-            tuple((terms.setdefault(term, len(terms)), position) for term, position in phrase)
+        phrases = [
+            tuple([(terms.setdefault(term, len(terms)), position) for term, position in phrase])
             for phrase in leaf.phrases
-        )
+        ]
         check_query_terms(sum(map(len, phrases)))
         field = self._fields.index(leaf.field) if leaf.field else ANY_FIELD
         return ~self._compounds.setdefault(
-            Compound(phrases, field, leaf.slop), len(self._compounds)
+            Compound(tuple(phrases), field, leaf.slop), len(self._compounds)
         )

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..analysis.analyzers import Analyzer
 from ..errors import InputError
@@ -14,7 +16,8 @@ from .parser import parse_query
 from .synonyms import Words, from_zero, read_synonyms
 
 
-class Leaf(NamedTuple):
+# Structs, since a batch makes many: a NamedTuple takes five times as long.
+class Leaf(Struct, frozen=True, gc=False, cache_hash=True):
     """Scored as one term."""
 
     phrases: tuple[Words, ...]
@@ -30,7 +33,7 @@ class Leaf(NamedTuple):
 Leaves = dict[tuple[int, Leaf], int]  # How often each leaf occurs in each role.
 
 
-class Group(NamedTuple):
+class Group(Struct, frozen=True, gc=False):
     leaves: Leaves
     groups: list[tuple[int, "Group"]]  # with their roles
     min_should_match: int = 0
@@ -81,7 +84,7 @@ class Planner:
         if not self._scoring.min_should_match:
             return group
         wanted = max(group.min_should_match, self._scoring.should_count(group.roles.count(SHOULD)))
-        return group._replace(min_should_match=wanted)
+        return replace(group, min_should_match=wanted)
 
     def split_fields(self, group: Group) -> Group:
         """Under `combine`, put each field's own leaves in the place of those for any field."""
@@ -98,12 +101,12 @@ class Planner:
                 groups.append((role, self._across_fields({(SHOULD, leaf): count})))
         if together:
             groups.append((SHOULD, self._across_fields(together)))
-        return group._replace(leaves=leaves, groups=groups)
+        return replace(group, leaves=leaves, groups=groups)
 
     def _across_fields(self, leaves: Leaves) -> Group:
         by_field = [
             Group(
-                {(role, leaf._replace(field=name)): n for (role, leaf), n in leaves.items()},
+                {(role, replace(leaf, field=name)): n for (role, leaf), n in leaves.items()},
                 [],
                 boost=weight,
             )
@@ -133,7 +136,7 @@ class Planner:
             and not node.min_should_match
         ):
             only = group.groups[0][1]
-            return only._replace(boost=only.boost * group.boost)
+            return replace(only, boost=only.boost * group.boost)
         return group
 
     def _add_group(self, outer: Group, role: int, inner: Group) -> None:

@@ -157,8 +157,16 @@ def term_idfs(queries: Queries, statistics: Statistics, model: Model) -> Array:
 
 def _compound_idf(compound: Compound, idfs: list[float], doc_freqs: list[int]) -> float:
     """A phrase has the sum of its words' idf, and synonyms that of the commonest among them."""
-    possible = (p for p in compound.phrases if all(doc_freqs[term] for term, _ in p))
-    return min((sum(idfs[term] for term, _ in phrase) for phrase in possible), default=0.0)
+    sums = []
+    for phrase in compound.phrases:
+        total = 0.0
+        for term, _ in phrase:
+            if not doc_freqs[term]:
+                break
+            total += idfs[term]
+        else:
+            sums.append(total)
+    return min(sums) if sums else 0.0
 
 
 def _field_norms(

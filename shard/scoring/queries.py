@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from ..analysis.analyzers import Analyzer
 from ..analysis.tokenizer import Tokenizer
@@ -30,7 +31,7 @@ _NONE = np.empty(0, np.int64)
 Phrase = tuple[tuple[int, int], ...]  # each word's term in the vocabulary, and its position
 
 
-class Compound(NamedTuple):
+class Compound(Struct, frozen=True, gc=False, array_like=True):
     """Scored as one term: a word in one field, a phrase, or several of those as synonyms."""
 
     phrases: tuple[Phrase, ...]

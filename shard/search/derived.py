@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import offsets_of
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..scoring.models import FieldNorms
 from ..scoring.queries import ANY_FIELD, Compound
@@ -17,7 +16,7 @@ from ..segment.postings import FIELD_BITS, MAX_FIELDS
 from .layout import Layout
 from .lists import FRACTIONS, Counted
 from .occurrences import Occurrences
-from .phrases import match_phrase
+from .phrases import match_phrases
 
 _HIGHEST_VALUE = 2.0**31 / FRACTIONS - 1  # Eight million: saturated long before.
 
@@ -52,9 +51,7 @@ class Deriver:
         self, occurrences: Occurrences, ranges: Array, compounds: Sequence[Compound]
     ) -> Counted:
         """`ranges` has a row for each term of the vocabulary."""
-        found = [_places_of(compound, occurrences, ranges) for compound in compounds]
-        offsets = offsets_of(np.array([len(places) for places in found], np.int64))
-        places = np.concatenate([occurrences.places[:0], *found])
+        places, offsets = match_phrases(occurrences, ranges, compounds)
         fields = np.array([compound.field for compound in compounds], np.int64)
         return self._count(places, np.stack([offsets[:-1], offsets[1:]], axis=1), fields)
 
@@ -66,13 +63,6 @@ class Deriver:
         )
         _fold(places, ranges, only_fields, self._fields, np.zeros(MAX_FIELDS, np.int64), counted)
         return counted
-
-
-def _places_of(compound: Compound, occurrences: Occurrences, ranges: Array) -> Array:
-    found = [
-        match_phrase(occurrences, ranges, phrase, compound.slop) for phrase in compound.phrases
-    ]
-    return found[0] if len(found) == 1 else np.sort(np.concatenate(found))
 
 
 @step

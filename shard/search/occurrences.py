@@ -34,10 +34,12 @@ class OccurrenceCache:
         self._used = 0
         self._all = Occurrences(np.empty(0, np.uint32), np.empty(0, np.uint32))
         self._ranges: dict[int, tuple[int, int]] = {-1: (0, 0)}
+        self._field_doc_freqs: dict[int, list[int]] = {}
 
     @property
     def memory(self) -> int:
-        return self._used * 4 * (1 + self._with_positions) + 150 * len(self._ranges)
+        entries = len(self._ranges) + len(self._field_doc_freqs)
+        return self._used * 4 * (1 + self._with_positions) + 150 * entries
 
     def load(self, terms: Array) -> tuple[Occurrences, Array]:
         """The occurrences, and where each term's start and stop in them."""
@@ -49,10 +51,14 @@ class OccurrenceCache:
 
     def field_doc_freqs(self, terms: Array) -> Array:
         """[the segment's field, term]"""
-        occurrences, ranges = self.load(terms)
-        counts = np.zeros((len(self._layout.segment.field_names), len(terms)), np.int64)
-        _count_docs_by_field(occurrences.places, ranges, counts)
-        return counts
+        known, fields = self._field_doc_freqs, len(self._layout.segment.field_names)
+        if missing := [term for term in terms.tolist() if term not in known]:
+            occurrences, ranges = self.load(np.array(missing))
+            counts = np.zeros((fields, len(missing)), np.int64)
+            _count_docs_by_field(occurrences.places, ranges, counts)
+            known.update(zip(missing, counts.T.tolist(), strict=True))
+        rows = [known[term] for term in terms.tolist()]
+        return np.array(rows, np.int64).reshape(len(terms), fields).T
 
     def _decode(self, terms: Array) -> None:
         segment, used = self._layout.segment, self._used

@@ -1,22 +1,49 @@
 """Where does a phrase occur?"""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
+from ..kernels.arrays import offsets_of, with_room
 from ..kernels.jit import Array, kernel, signed, step, unsigned
-from ..scoring.queries import Phrase
+from ..scoring.queries import Compound
 from .occurrences import Occurrences
 
+_LEAST_ROOM = 1 << 20
 
-def match_phrase(occurrences: Occurrences, ranges: Array, phrase: Phrase, slop: int) -> Array:
-    """The place of each match. `ranges` has a row for each term of the vocabulary."""
-    if len(phrase) == 1:
-        start, stop = ranges[phrase[0][0]]
-        return occurrences.places[start:stop]
-    words = np.array(phrase, np.int64)
-    spans = ranges[words[:, 0]]
-    matches = np.empty(spans[0, 1] - spans[0, 0], np.uint32)
-    rarest = int((spans[:, 1] - spans[:, 0]).argmin())
-    return matches[: _match(occurrences, spans, words, rarest, slop, matches)]
+
+class _Phrases(NamedTuple):
+    words: Array  # A row for each: its term in the vocabulary, and its position.
+    offsets: Array  # of each phrase's words
+    slops: Array
+
+
+def match_phrases(
+    occurrences: Occurrences, ranges: Array, compounds: Sequence[Compound]
+) -> tuple[Array, Array]:
+    """The places of all matches, and the offsets of each compound's, which ascend.
+
+    `ranges` has a row for each term of the vocabulary.
+    """
+    listed = [phrase for compound in compounds for phrase in compound.phrases]
+    numbers = [number for phrase in listed for word in phrase for number in word]
+    counts = np.array([len(compound.phrases) for compound in compounds], np.int64)
+    phrases = _Phrases(
+        np.array(numbers, np.int64).reshape(-1, 2),
+        offsets_of(np.array(list(map(len, listed)), np.int64)),
+        np.array([compound.slop for compound in compounds], np.int64).repeat(counts),
+    )
+    spans, ends = ranges[phrases.words[:, 0]], np.zeros(len(listed) + 1, np.int64)
+    places, done = np.empty(0, np.uint32), 0
+    while done < len(listed):
+        start, stop = spans[phrases.offsets[done]]
+        places = with_room(places, ends[done], max(stop - start, _LEAST_ROOM))
+        done = _match_while_room(occurrences, spans, phrases, done, places, ends)
+    offsets = ends[offsets_of(counts)]
+    for synonyms in np.flatnonzero(counts > 1):
+        places[offsets[synonyms] : offsets[synonyms + 1]].sort()
+    return places, offsets
 
 
 @step
@@ -58,11 +85,16 @@ def _count_in_place(occurrences: Occurrences, spans: Array, words: Array, slop: 
     return count
 
 
-@kernel
-def _match(
-    occurrences: Occurrences, spans: Array, words: Array, rarest: int, slop: int, matches: Array
-) -> int:
-    places, count, done = occurrences.places, signed(0), signed(-1)
+@step
+def _match(occurrences: Occurrences, spans: Array, words: Array, slop: int, matches: Array) -> int:
+    places, count, done, rarest = occurrences.places, signed(0), signed(-1), signed(0)
+    if len(words) == 1:
+        for index in range(spans[0, 1] - spans[0, 0]):
+            matches[index] = places[unsigned(spans[0, 0] + index)]
+        return spans[0, 1] - spans[0, 0]
+    for word in range(len(words)):
+        if spans[word, 1] - spans[word, 0] < spans[rarest, 1] - spans[rarest, 0]:
+            rarest = word
     for lead in range(spans[rarest, 0], spans[rarest, 1]):
         place = signed(places[unsigned(lead)])
         if place <= done:
@@ -79,3 +111,19 @@ def _match(
             matches[count] = place
             count += 1
     return count
+
+
+@kernel
+def _match_while_room(
+    occurrences: Occurrences, spans: Array, phrases: _Phrases, first: int, places: Array,
+    ends: Array,
+) -> int:  # fmt: skip
+    """Returns the phrase to go on with. None matches more often than its first word occurs."""
+    words, offsets, slops = phrases
+    for number in range(first, len(slops)):
+        own, matches = slice(offsets[number], offsets[number + 1]), places[ends[number] :]
+        if spans[own.start, 1] - spans[own.start, 0] > len(matches):
+            return number
+        count = _match(occurrences, spans[own], words[own], slops[number], matches)
+        ends[number + 1] = ends[number] + count
+    return len(slops)

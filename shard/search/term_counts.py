@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..kernels.jit import Array
 from ..scoring.models import FieldNorms, Weights
@@ -33,7 +34,7 @@ def count_in_row(
 
     size = len(queries.fields)
     flat = FieldNorms((), (1.0,) * (size + 1), (0.0,) * (size + 1))  # Leaves plain counts.
-    by_field = [values([c._replace(field=field) for c in compounds], flat) for field in range(size)]
+    by_field = [values([replace(c, field=field) for c in compounds], flat) for field in range(size)]
     lengths = [
         int(layout.field_lengths[doc, own.index(name)]) if name in own else 0
         for name in queries.fields

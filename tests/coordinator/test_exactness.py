@@ -5,7 +5,7 @@ import random
 import pytest
 
 from shardrank.cluster import Bool, Phrase, Term
-from shardrank.shard.search import layout
+from shardrank.shard.search import layout, phrases
 from support import ranking
 from support.naive import (
     ANALYSIS,
@@ -25,6 +25,7 @@ LAYOUTS = [(1, "hash"), (3, "hash"), (4, "range"), (3, "field:part"), (11, "hash
 @pytest.fixture(autouse=True)
 def tiny_windows(monkeypatch):
     monkeypatch.setattr(layout, "WINDOW_DOCS", 24)
+    monkeypatch.setattr(phrases, "_LEAST_ROOM", 1)
 
 
 def random_scoring(rng, model):
