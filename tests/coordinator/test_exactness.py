@@ -172,6 +172,17 @@ def test_long_queries_are_exact_where_estimates_are_loosest(build, monkeypatch):
         assert index.search_batch(queries, k).equals(expected)
 
 
+def test_many_small_terms_rounded_up_do_not_crowd_out_a_few_large_ones(build, monkeypatch):
+    monkeypatch.undo()
+    rng = random.Random(9)
+    common, rare = [f"c{n}" for n in range(1000)], [f"r{n}" for n in range(30)]
+    texts = [common] * 1900 + [rng.sample(rare, rng.randint(8, 18)) for _ in range(100)]
+    index, query = build(list(map(" ".join, texts)), lean=True, shards=1), " ".join(common + rare)
+    for k in range(10, 101, 10):
+        expected = index.search_batch([query], k, b=0, algorithm="exhaustive")
+        assert index.search_batch([query], k, b=0).equals(expected)
+
+
 def test_one_shard_may_hold_all_the_winners(build):
     def documents(winners):
         return [{"id": n, "text": "x x" if str(n) in winners else "x y"} for n in range(900)]
