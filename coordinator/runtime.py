@@ -100,16 +100,19 @@ def _limits(name: str) -> list[int]:
 
 class Threads:
     def __init__(self, most: int) -> None:
-        self._pool = ThreadPoolExecutor(most, thread_name_prefix="shardrank")
+        # For each process: a fork copies a pool, but not its threads.
+        self._pools: dict[int, ThreadPoolExecutor] = defaultdict(
+            lambda: ThreadPoolExecutor(most, thread_name_prefix="shardrank")
+        )
 
     def submit(self, task: Task[Result], cores: int) -> Future[Result]:
-        return self._pool.submit(task)
+        return self._pools[os.getpid()].submit(task)
 
     def cancel(self, running: Collection[Future[Any]]) -> None:
         futures.wait([future for future in running if not future.cancel()])
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pools[os.getpid()].shutdown(wait=False, cancel_futures=True)
 
 
 class ThreadsRuntime(Threads):

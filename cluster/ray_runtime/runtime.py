@@ -19,7 +19,14 @@ from .messages import pack_requests, unpack_answer
 from .nodes import NodeChecks
 from .replica import Replica
 from .replicas import Loans, Replicas
-from .session import acquire_ray, is_private, release_ray, working_nodes
+from .session import (
+    acquire_ray,
+    check_not_inherited,
+    is_inherited,
+    is_private,
+    release_ray,
+    working_nodes,
+)
 from .tasks import Tasks
 
 _TEND_SECONDS = 1.0
@@ -45,6 +52,7 @@ class RayRuntime:
 
     def capacity(self) -> Capacity:
         if self._capacity is None or time.monotonic() - self._capacity[0] > 10:
+            self._check_open()
             nodes = working_nodes()
             cores = [node.cores for node in nodes]
             memory = min(node.memory // node.cores for node in nodes) or 1 << 30
@@ -67,6 +75,7 @@ class RayRuntime:
         self._tasks.cancel(running)
 
     def on_every_node(self, check: Task[str | None]) -> None:
+        self._check_open()
         self._checks.require(check)
 
     def ask(self, shards: Sequence[Segments], requests: Mapping[int, Request]) -> dict[int, Any]:
@@ -99,10 +108,13 @@ class RayRuntime:
         return [ReplicaStatus(shard, r.node.label, r.pid, _health(r)) for shard, r, _ in asked]
 
     def lend(self, shards: int) -> Loans:
+        self._check_open()
         self._replicas.cover(shards)
         return self._replicas.lend()
 
     def close(self) -> None:
+        if is_inherited():  # The actors are the parent's.
+            return
         self._closing.set()
         try:
             if threading.current_thread() is not self._keeper:
@@ -135,6 +147,7 @@ class RayRuntime:
 
     def _check_open(self) -> None:
         """Any call to a Ray that has stopped would start a new one, which is not private."""
+        check_not_inherited()
         if self._closing.is_set() or not ray.is_initialized():
             raise ShardrankError("this Index was closed, or its Ray shut down; open it again")
 

@@ -33,9 +33,23 @@ class _Shared:
     own: OwnRay | None = None
     address: str | None = None
     users = 0
+    pid = 0  # of the process that has those users
+
+
+def is_inherited() -> bool:
+    """A fork copies none of Ray's threads, and would share our sockets with its parent."""
+    return _Shared.users > 0 and _Shared.pid != os.getpid()
+
+
+def check_not_inherited() -> None:
+    if is_inherited():
+        raise ShardrankError(
+            "a forked process cannot use its parent's Ray; open the index with runtime='threads'"
+        )
 
 
 def acquire_ray(address: str | None, say: Callable[[str], None]) -> None:
+    check_not_inherited()
     with _Shared.lock:
         if _Shared.own and address and address != _Shared.address:
             raise InputError(
@@ -47,7 +61,7 @@ def acquire_ray(address: str | None, say: Callable[[str], None]) -> None:
                 own.stop()
             _Shared.address = address or os.environ.get("RAY_ADDRESS") or None
             _Shared.own = _connect(None if _Shared.address == "local" else _Shared.address, say)
-        _Shared.users += 1
+        _Shared.users, _Shared.pid = _Shared.users + 1, os.getpid()
 
 
 def release_ray() -> None:

@@ -1,5 +1,6 @@
 """The parts of running on many machines that need no second machine."""
 
+import multiprocessing
 import pickle
 from collections import Counter
 
@@ -41,6 +42,16 @@ def test_an_address_of_the_wrong_kind_is_refused(tmp_path, address, advice):
 def test_another_kind_of_url_is_not_taken_for_a_folder():
     with pytest.raises(InputError, match="s3://BUCKET"):
         Index.build("gs://bucket/index", ["text"], runtime="threads")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_an_index_on_threads_works_in_a_forked_process(build):
+    index = build(["old"] * 50, shards=2)
+    child = multiprocessing.get_context("fork").Process(target=index.add, args=[["new"]])
+    child.start()
+    child.join(timeout=60)
+    child.kill()
+    assert len(index.search("new")) == 1
 
 
 def test_a_pickled_index_opens_the_same_folder(build):

@@ -110,6 +110,28 @@ def test_calls_take_a_private_socket_and_errors_still_come_through(start):
 
 
 @pytest.mark.slow
+def test_a_forked_process_is_refused_and_leaves_its_parent_alone(start):
+    script = """
+        import pytest, warnings
+        from shardrank.cluster import ShardrankError
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        with Index.build("index", documents(200), shards=2, quiet=True) as index:
+            expected, actors = answers(index), index.status()
+            if not (child := os.fork()):
+                for ask in index.search, Index.open("index").search, lambda q: index.search_batch([q]):
+                    with pytest.raises(ShardrankError, match="forked"):
+                        ask("w1")
+                assert answers(Index.open("index", runtime="threads")) == expected
+                index.close()
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+            assert answers(index) == expected and index.status() == actors
+    """
+    run(start, script)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 2])
 def test_an_actor_that_dies_or_freezes_with_a_call_on_its_socket(start, copies):
     script = f"""
