@@ -1,7 +1,6 @@
 """Which terms does a text have?"""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -9,6 +8,7 @@ from itertools import pairwise
 import Stemmer
 
 from ..errors import InputError
+from .plain_words import FindWords, plain_word_finder
 from .words import OVERLAPPING, code_words, fold, folded_words, lucene_words
 
 STOPPED = ""  # Stands for a stop word, which keeps its position but is no term.
@@ -21,14 +21,11 @@ _PROBE = """Generously organized universities' evening skies; dying, added, past
     emergency relational agreed ponies hopefulness Café ÅNGSTRÖM ﬁnal 3.14 can't 北京市
     Häuser maisons corriendo parlavano домами getUserById"""
 
-# Most words are of this form, which needs none of the Unicode rules.
-_is_plain_word = re.compile(r"_*+[A-Za-z0-9]\w*+(?:(?<=[A-Za-z])\.[A-Za-z]\w*+)*+", re.A).fullmatch
-
 
 @dataclass(frozen=True, eq=False)
 class Analyzer:
     name: str
-    find_words: Callable[[str], list[str]]
+    find_words: FindWords
     stop_words: frozenset[str] = frozenset()
     stemmer: str | None = None
     shortest_stemmed: int = 1
@@ -40,13 +37,10 @@ class Analyzer:
         """The terms of all the texts in one list, and where each text's terms end."""
         words: list[str] = []
         ends, is_english = [], self.stemmer in ("english", "porter")
+        plain_word = plain_word_finder(self.find_words)
         for text in texts:
-            if (
-                self.follows_word_breaks
-                and text.isascii()
-                and (text.isalnum() or _is_plain_word(text))
-            ):
-                words.append(text.lower())
+            if self.follows_word_breaks and (word := plain_word(text)):
+                words.append(word)
             else:
                 found = self.find_words(text)
                 words += [word.removesuffix("'s") for word in found] if is_english else found
@@ -93,7 +87,10 @@ class Analyzer:
             STOPPED if word in stop_words else stem if len(word) >= shortest else word
             for word, stem in zip(words, stems, strict=True)
         ]
-        return list(map(fold, terms)) if self.folds_after_stemming else terms
+        if not self.folds_after_stemming:
+            return terms
+        plain_word = plain_word_finder(folded_words)
+        return [(term.isalnum() and plain_word(term)) or fold(term) for term in terms]
 
 
 _NAMED = [

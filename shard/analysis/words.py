@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from typing import Any
 
 import regex
 
@@ -40,6 +41,15 @@ def _pattern(source: str) -> regex.Pattern[str]:
     return regex.compile(source, regex.VERSION1)
 
 
+# By default regex lets go of the GIL for each word, which slows threads that take turns with it.
+def _find_all(source: str, text: str) -> list[Any]:
+    return _pattern(source).findall(text, concurrent=False)
+
+
+def _without(source: str, text: str) -> str:
+    return _pattern(source).sub("", text, concurrent=False)
+
+
 _LUCENE_WORD = "|".join(
     [
         _word(rf"[\p{{WB=ALetter}}{_HEBREW}]", r"\p{WB=Katakana}"),
@@ -58,17 +68,17 @@ _PART = r"\p{Lu}+(?!\p{Ll})\p{M}*+|\p{Lu}?[[\p{L}\p{M}]--\p{Lu}]++|\p{N}++"
 
 def lucene_words(text: str) -> list[str]:
     """Lower-case words as Lucene's StandardTokenizer finds them."""
-    return _pattern(_LUCENE_WORD).findall(text.lower().replace("’", "'").replace("＇", "'"))
+    return _find_all(_LUCENE_WORD, text.lower().replace("’", "'").replace("＇", "'"))
 
 
 def folded_words(text: str, keep_accents: bool = False) -> list[str]:
     """Words without case or accents. Unspaced scripts give overlapping pairs of characters."""
     words = []
-    for word, run in _pattern(_WORD_OR_UNSPACED_RUN).findall(fold(text, keep_accents)):
+    for word, run in _find_all(_WORD_OR_UNSPACED_RUN, fold(text, keep_accents)):
         if word:
             words.append(word)
         else:
-            characters = _pattern(rf".{_MARKS}").findall(run)
+            characters = _find_all(rf".{_MARKS}", run)
             words += list(map(str.__add__, characters, characters[1:])) or characters
     return words
 
@@ -76,8 +86,8 @@ def folded_words(text: str, keep_accents: bool = False) -> list[str]:
 def code_words(text: str) -> list[str]:
     """Each identifier's parts, after the whole if there are several."""
     words = []
-    for whole in _pattern(_IDENTIFIER).findall(text):
-        parts = [word for part in _pattern(_PART).findall(whole) for word in folded_words(part)]
+    for whole in _find_all(_IDENTIFIER, text):
+        parts = [word for part in _find_all(_PART, whole) for word in folded_words(part)]
         words += [OVERLAPPING + fold(whole), *parts] if len(parts) > 1 else parts
     return words
 
@@ -86,6 +96,6 @@ def fold(text: str, keep_accents: bool = False) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    visible = _pattern(_INVISIBLE).sub("", decomposed).translate(_PLAIN_MARKS)
-    bare = visible if keep_accents else _pattern(_ACCENT).sub("", visible).translate(_PLAIN_LETTERS)
+    visible = _without(_INVISIBLE, decomposed).translate(_PLAIN_MARKS)
+    bare = visible if keep_accents else _without(_ACCENT, visible).translate(_PLAIN_LETTERS)
     return unicodedata.normalize("NFC", bare)

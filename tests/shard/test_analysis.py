@@ -4,8 +4,9 @@ import pytest
 import regex
 
 from shardrank.shard.analysis.analyzers import analyzer_named
+from shardrank.shard.analysis.plain_words import plain_word_finder
 from shardrank.shard.analysis.tokenizer import Tokenizer
-from shardrank.shard.analysis.words import lucene_words
+from shardrank.shard.analysis.words import fold, lucene_words
 from shardrank.shard.kernels.strings import Strings
 from support import DATA, needs_data
 
@@ -50,6 +51,26 @@ def test_cutting_into_chunks_changes_no_term_and_no_position(name):
             # The space keeps the analyzer off its shortcut for plain words.
             whole = analyzer.analyze([text + " "])[0]
             assert ours == [(place, term) for place, term in enumerate(whole) if term], repr(text)
+
+
+@pytest.mark.parametrize("name", ["english", "anserini", "russian"])
+def test_the_shortcut_for_plain_words_follows_the_rules_in_any_script(name):
+    find_words, generator = analyzer_named(name).find_words, random.Random(2)
+    letters = [c for c in map(chr, [*range(0x3400), *range(0xF900, 0x10000)]) if c.isalnum()]
+    plain_word, taken = plain_word_finder(find_words), 0
+    for place, letter in enumerate(letters):
+        near = letters[max(place - 40, 0) : place + 40]
+        text = [
+            letter,
+            generator.choice(near),
+            generator.choice([*"a1éΣİא", generator.choice(letters)]),
+        ]
+        generator.shuffle(text)
+        if word := plain_word(text := "".join(text) + generator.choice(["", ".", ",:"])):
+            assert [word] == find_words(text), ascii(text)
+            assert name != "english" or word == fold(text.rstrip(".,:"))
+            taken += 1
+    assert taken > len(letters) // 3
 
 
 @needs_data
