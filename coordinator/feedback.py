@@ -17,8 +17,8 @@ from ..shard.query.plan import Group, Leaf
 from ..shard.scoring.queries import MUST, SHOULD
 from ..shard.scoring.statistics import add_up
 from ..shard.search.id_sets import IdSets
+from ..shard.stored import parse_record, searchable_text
 from .preparation import Preparer
-from .stored import parse_record, searchable_text
 
 if TYPE_CHECKING:
     from .searcher import Searcher

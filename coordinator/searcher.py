@@ -11,7 +11,7 @@ import numpy as np
 from ..shard.errors import ShardLostError
 from ..shard.kernels.jit import Array
 from ..shard.kernels.strings import Strings
-from ..shard.requests import Fetch, Gather, Request, Search
+from ..shard.requests import Fetch, Gather, Request, Search, Values
 from ..shard.scoring.models import weigh
 from ..shard.scoring.options import Scoring
 from ..shard.scoring.queries import Queries
@@ -87,10 +87,10 @@ class Searcher:
         return queries
 
     def fetch(
-        self, ids: Strings, shards: Array | None = None, column: str | None = None
+        self, ids: Strings, shards: Array | None = None, read: bool = True
     ) -> list[bytes | None]:
-        """As Shard.values, from whichever shard holds each id. `shards` says where to look."""
-        if self._carried and column is None:
+        """As Shard.records, from whichever shard holds each id. `shards` says where to look."""
+        if self._carried:
             carried = list(map(self._carried.get, ids.to_bytes()))
             if None not in carried:
                 return carried
@@ -100,15 +100,22 @@ class Searcher:
         if shards is None:
             places = dict.fromkeys(range(len(self._sizes)), np.arange(ids.size))
         else:
-            places = {shard: (shards == shard).nonzero()[0] for shard in set(shards.tolist())}
+            places = _places_by_shard(shards)
         values: list[bytes | None] = [None] * ids.size
-        requests = {shard: Fetch(ids.take(wanted), column) for shard, wanted in places.items()}
+        requests = {shard: Fetch(ids.take(wanted), read) for shard, wanted in places.items()}
         for shard, found in self._ask(requests).items():
             for place, value in zip(places[shard].tolist(), found, strict=True):
                 if value is not None:
                     values[place] = value
         self.profile.end_phase("fetch", started)
         return values
+
+    def values(self, ranking: Ranking, field: str) -> Strings:
+        """As Shard.values, for each hit."""
+        started, ids, places = perf_counter(), ranking.hits.ids, _places_by_shard(ranking.shards)
+        found = self._ask({shard: Values(ids.take(own), field) for shard, own in places.items()})
+        self.profile.end_phase("fetch", started)
+        return Strings.placed(ids.size, [(places[shard], own) for shard, own in found.items()])
 
     def _ask(self, requests: Mapping[int, Request]) -> dict[int, Any]:
         while True:
@@ -158,3 +165,8 @@ class Searcher:
             full = np.stack([part.counts for part in parts], axis=1) == quota
             unsure = np.flatnonzero((full & (merged.left_over == 0)).any(axis=1))
         return Ranking(merged.hits, merged.sources), unsure
+
+
+def _places_by_shard(shards: Array) -> dict[int, Array]:
+    present = np.bincount(shards).nonzero()[0].tolist()
+    return {shard: (shards == shard).nonzero()[0] for shard in present}

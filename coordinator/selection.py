@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..shard.kernels.arrays import sizes_of
+from ..shard.kernels.interner import Interner
 from ..shard.kernels.jit import Array
 from ..shard.kernels.strings import Strings
 from ..shard.scoring.options import Scoring
@@ -12,7 +13,6 @@ from ..shard.search.exclusion import is_excluded
 from ..shard.search.id_sets import IdSets
 from .ranking import Ranking
 from .searcher import FETCHED_HIT, Searcher
-from .stored import as_text, parse_record
 
 
 class Selection(NamedTuple):
@@ -63,16 +63,10 @@ def select(
 
 def _is_best_of_group(searcher: Searcher, ranking: Ranking, kept: Array, field: str) -> Array:
     """A document without the field is a group by itself."""
-    if field in searcher.commit.settings.filter_fields:
-        values = searcher.fetch(ranking.hits.ids, ranking.shards, field)
-    else:
-        records = searcher.fetch(ranking.hits.ids, ranking.shards)
-        values = [as_text(parse_record(record).get(field)) for record in records]
-    owners, firsts = ranking.owners().tolist(), {}
-    for hit in np.flatnonzero(kept).tolist():
-        firsts.setdefault((owners[hit], values[hit] or hit), hit)
-    best = np.zeros(len(kept), bool)
-    best[list(firsts.values())] = True
+    values, hits = searcher.values(ranking, field), np.flatnonzero(kept)
+    groups = ranking.owners() << 32 | Interner().number(values)
+    best = values.lengths == 0
+    best[hits[np.unique(groups[hits], return_index=True)[1]]] = True
     return best
 
 

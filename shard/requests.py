@@ -38,16 +38,24 @@ class Search(msgspec.Struct, tag=True):
     def answer(self, shard: Shard) -> Found:
         found = shard.search(self.queries, self.weights, self.scoring, self.k, self.allowed)
         if self.with_records and shard.has_small_records:
-            return found._replace(records=shard.values(found.hits.ids, None))
+            return found._replace(records=shard.records(found.hits.ids))
         return found
 
 
 class Fetch(msgspec.Struct, tag=True):
     ids: Strings
-    column: str | None = None
+    read: bool = True
 
     def answer(self, shard: Shard) -> list[bytes | None]:
-        return shard.values(self.ids, self.column)
+        return shard.records(self.ids, self.read)
+
+
+class Values(msgspec.Struct, tag=True):
+    ids: Strings
+    field: str
+
+    def answer(self, shard: Shard) -> Strings:
+        return shard.values(self.ids, self.field)
 
 
 class CountTerms(msgspec.Struct, tag=True):
@@ -60,7 +68,7 @@ class CountTerms(msgspec.Struct, tag=True):
         return shard.count_terms(self.doc_id, self.queries, self.weights, self.model)
 
 
-Request = Gather | Search | Fetch | CountTerms
+Request = Gather | Search | Fetch | Values | CountTerms
 Segments = tuple[SegmentRef, ...]  # Names one shard at one commit.
 
 

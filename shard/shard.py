@@ -1,13 +1,14 @@
 """What can one shard answer, at one commit?"""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from .kernels.jit import Array
 from .kernels.strings import Strings
 from .scoring.models import Weights, weigh
 from .scoring.options import Scoring
@@ -19,7 +20,9 @@ from .search.segment_cache import SegmentCache
 from .search.segment_search import Job, search_segment, segment_statistics
 from .search.term_counts import Counts, count_in_row
 from .segment.live import LiveSegment, SegmentRef
+from .segment.reader import Segment
 from .storage import Storage
+from .stored import as_text, parse_record
 
 CACHE_BYTES = 1 << 30
 _SMALL_RECORD_BYTES = 1 << 12
@@ -82,23 +85,30 @@ class Shard:
         hits = merge_hits(parts, k).hits if len(parts) > 1 else parts[0]
         return Found(hits, int(effort[0]), int(effort[1]), time.perf_counter() - started)
 
-    def values(self, ids: Strings, column: str | None) -> list[bytes | None]:
-        """Each document's value in a column, or else its stored fields as JSON, or b"" for neither.
+    def records(self, ids: Strings, read: bool = True) -> list[bytes | None]:
+        """Each document's stored fields as JSON: b"" if there are none, or they are not to be read.
 
         None for an id that this shard does not hold.
         """
-        values: list[bytes | None] = [None] * ids.size
-        for part in self._segments:
-            rows, segment = part.live.find_rows(ids), part.live.segment
-            if not len(held := (rows >= 0).nonzero()[0]):
-                continue
-            rows = rows[held]
-            found = (
-                segment.read_records(rows) if column is None else segment.read_column(column, rows)
-            )
-            for place, value in zip(held.tolist(), found or repeat(b""), strict=False):
-                values[place] = value
-        return values
+        records: list[bytes | None] = [None] * ids.size
+        for segment, places, rows in self._locate(ids):
+            found = segment.read_records(rows) if read else None
+            for place, record in zip(places.tolist(), found or repeat(b""), strict=False):
+                records[place] = record
+        return records
+
+    def values(self, ids: Strings, field: str) -> Strings:
+        """From the field's column, or else from the stored records. Empty where there is none."""
+        parts = []
+        for segment, places, rows in self._locate(ids):
+            if field in segment.columns:
+                parts.append((places, segment.columns[field].take(rows)))
+            elif records := segment.read_records(rows):
+                texts = (as_text(parse_record(record).get(field)) for record in records)
+                parts.append(
+                    (places, Strings.of([t.encode(errors="surrogatepass") for t in texts]))
+                )
+        return Strings.placed(ids.size, parts)
 
     def count_terms(
         self, doc_id: str, queries: Queries, weights: Weights, model: str
@@ -107,3 +117,10 @@ class Shard:
             if (row := part.live.find_rows(Strings.of([doc_id]))[0]) >= 0:
                 return count_in_row(part, row, queries, weights, model)
         return None
+
+    def _locate(self, ids: Strings) -> Iterator[tuple[Segment, Array, Array]]:
+        """Each segment that holds some, with their places among the ids, and their rows."""
+        for part in self._segments:
+            rows = part.live.find_rows(ids)
+            if len(places := (rows >= 0).nonzero()[0]):
+                yield part.live.segment, places, rows[places]

@@ -40,6 +40,6 @@ def _use_common_kernels(storage: Storage) -> None:
     write_segment(storage, "first", [(documents, rows)])
     shard = Shard(storage, [SegmentRef("first", 2, 0)] * 2)
     shard.search(Queries.parse(texts, analyzer), None, Scoring(), 1)
-    shard.values(texts, None)
+    shard.records(texts)
     texts.find(texts)
     texts.repeat(rows).hashes()

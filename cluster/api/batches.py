@@ -17,9 +17,9 @@ from ...coordinator.ranking import Ranking
 from ...coordinator.runtime import Result, Threads, run_in_order
 from ...coordinator.searcher import FETCHED_HIT, Searcher
 from ...coordinator.selection import Selection, select
-from ...coordinator.stored import parse_record
 from ...shard.errors import InputError
 from ...shard.scoring.options import Scoring
+from ...shard.stored import parse_record
 from ..formats.objects import as_paths
 from ..formats.options import QueryOptions
 from ..formats.queries import QueryBlock, read_queries

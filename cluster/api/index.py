@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import pyarrow as pa
 
 from ...coordinator.explain import Explanation, explain
-from ...coordinator.stored import Fields, parse_record
 from ...shard.errors import DamagedIndexError, InputError
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
+from ...shard.stored import Fields, parse_record
 from .connection import Connection
 from .options import (
     AddOptions,

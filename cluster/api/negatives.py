@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from ...coordinator.ranking import Ranking
 from ...coordinator.searcher import Searcher
-from ...coordinator.stored import as_text, parse_record, searchable_text
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
+from ...shard.stored import as_text, parse_record, searchable_text
 from ..evaluation.judgements import read_qrels
 from ..formats.output_file import OutputFile
 from ..formats.queries import QueryBlock

@@ -39,7 +39,7 @@ def score_pairs(
             found = dict(zip(keys, hits.scores.tolist(), strict=True))
             unmatched = sorted({doc for query, doc in chunk if (query, doc) not in found})
             for doc, value in zip(
-                unmatched, searcher.fetch(Strings.of(unmatched), column=""), strict=True
+                unmatched, searcher.fetch(Strings.of(unmatched), read=False), strict=True
             ):
                 if value is None:
                     raise NoSuchDocumentError(doc)

@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from ...coordinator.commits.settings import Settings
 from ...coordinator.searcher import Searcher
-from ...coordinator.stored import Fields, parse_record, record_as_json
 from ...shard.errors import InputError, NotStoredError
 from ...shard.field_names import field_key
 from ...shard.kernels.arrays import joined, pooled
 from ...shard.kernels.jit import Array
 from ...shard.kernels.strings import Strings
 from ...shard.search import hits as columns
+from ...shard.stored import Fields, parse_record, record_as_json
 from .content_options import Names, field_keys
 
 RESULT_SCHEMA = pa.schema(

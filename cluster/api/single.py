@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...coordinator.selection import Selection, select
-from ...coordinator.stored import parse_record, searchable_text
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from ...shard.search.id_sets import IdSets
+from ...shard.stored import parse_record, searchable_text
 from .connection import Connection
 from .options import checked_k
 from .results import Hit, Hits, grouping_field, hit_lists, id_list, shown_fields, warn_if_partial

@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 
+from ...shard.errors import ShardrankError
 from ...shard.requests import Gather, ShardHost
 from ...shard.storage import Storage
 from ...shard.warmup import ensure_compiled
@@ -30,7 +31,10 @@ class ShardActor:
             self._is_warm = True
         segments, request = unpack_request(message)
         with nullcontext() if isinstance(request, Gather) else self._cores:
-            return pack_answer(request.answer(self._host.shard(segments)))
+            try:
+                return pack_answer(request.answer(self._host.shard(segments)))
+            except (ShardrankError, OSError) as error:
+                return error  # Ray would print the traceback of a raised one that nobody collects.
 
     # In a group of its own, so that a long batch is not taken for a dead shard.
     @ray.method(concurrency_group="ping")

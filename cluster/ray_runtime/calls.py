@@ -12,7 +12,6 @@ from .direct import FAILURES, Line, Lines
 from .replica import Replica
 from .replicas import Replicas
 from .session import first_line
-from .tasks import own_error
 
 POLL_SECONDS = 0.2
 _REPLACEMENTS = 3
@@ -69,8 +68,8 @@ class Call:
             try:
                 answers[self.shard] = ray.get(reply, timeout=0)
                 return
-            except RayTaskError as error:
-                raise own_error(error) from None
+            except RayTaskError:  # A fault of ours: the actor returns the errors it expects.
+                raise
             except GetTimeoutError:
                 self._replicas.poll(replica)
                 if replica.is_lost:

@@ -42,4 +42,6 @@ def pack_answer(answer: Any) -> Any:
 
 
 def unpack_answer(request: Request, packed: Any) -> Any:
+    if isinstance(packed, Exception):
+        raise packed
     return _ANSWERS[type(request)].decode(packed) if isinstance(packed, bytes) else packed

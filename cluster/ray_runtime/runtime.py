@@ -87,9 +87,10 @@ class RayRuntime:
         )
         if left := {shard: message for shard, message in messages.items() if shard not in answers}:
             answers |= self._call(left, requests)
+        answers = {shard: unpack_answer(requests[shard], answers[shard]) for shard in requests}
         for shard, message in messages.items():
             self._replicas.recent[shard][type(requests[shard])] = message
-        return {shard: unpack_answer(requests[shard], answers[shard]) for shard in requests}
+        return answers
 
     def status(self, shards: int) -> list[ReplicaStatus]:
         """Pings every copy, and waits for those that are starting."""

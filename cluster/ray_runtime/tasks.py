@@ -27,8 +27,8 @@ def _run(task: Task[Result]) -> Result:
 _run_task: Any = ray.remote(max_retries=5)(_run)  # pyright: ignore[reportCallIssue]
 
 
-def own_error(error: BaseException) -> BaseException:
-    """What a task or an actor raised, without Ray's traceback in its message."""
+def _own_error(error: BaseException) -> BaseException:
+    """What a task raised, without Ray's traceback in its message."""
     if isinstance(error, RayTaskError):
         return error.cause if isinstance(error.cause, ShardrankError | OSError) else error
     return ShardrankError(f"a task was lost, also when tried again: {first_line(error)}")
@@ -49,7 +49,7 @@ class Tasks:
             self._running.pop(future, None)
             with contextlib.suppress(InvalidStateError):  # It was given up.
                 if error := done.exception():
-                    future.set_exception(own_error(error))
+                    future.set_exception(_own_error(error))
                 else:
                     future.set_result(done.result())
 

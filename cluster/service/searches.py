@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from fastapi import Response
 
-from ...coordinator.stored import as_text
 from ...shard.errors import InputError
+from ...shard.stored import as_text
 from ..api.index import Index, connection_of
 from ..api.results import Hit, Hits, with_notes
 from ..api.single import search_many

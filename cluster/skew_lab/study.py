@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...coordinator.commits.manifest import Commit
-from ...coordinator.stored import searchable_text
 from ...shard.errors import InputError
 from ...shard.query.nodes import holds_objects
 from ...shard.scoring.options import Scoring
+from ...shard.stored import searchable_text
 from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions, split_options
 from ..evaluation import inputs

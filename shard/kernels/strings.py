@@ -58,6 +58,14 @@ class Strings(NamedTuple):
             filled, base = filled + len(part.offsets) - 1, base + len(part.data)
         return Strings(offsets, joined([part.data for part in parts]))
 
+    @staticmethod
+    def placed(size: int, parts: Sequence[tuple[Array, "Strings"]]) -> "Strings":
+        """Each part's strings at its places, and empty ones elsewhere."""
+        sources, filled = np.zeros(size, np.int64), 1
+        for places, part in parts:
+            sources[places], filled = np.arange(filled, filled + part.size), filled + part.size
+        return Strings.concat([Strings.of([""]), *(part for _, part in parts)]).take(sources)
+
     @property
     def size(self) -> int:
         return len(self.offsets) - 1

@@ -79,9 +79,6 @@ class Segment:
     def columns(self) -> dict[str, Strings]:
         return {key: self.file.strings(f"column {key}") for key in self.file.meta["columns"]}
 
-    def read_column(self, key: str, rows: Array) -> list[bytes] | None:
-        return self.columns[key].take(rows).to_bytes() if key and key in self.columns else None
-
     def arrivals(self) -> Array:
         return np.cumsum(self.file.array("arrival_steps"))
 

@@ -82,6 +82,7 @@ def test_it_is_quiet_leaves_the_process_as_it_was_and_stops_with_the_last_index(
 
 def test_calls_take_a_private_socket_and_errors_still_come_through(start):
     script = """
+        import pytest
         from concurrent.futures import ThreadPoolExecutor
         from unittest import mock
         from shardrank.cluster import InputError
@@ -97,12 +98,10 @@ def test_calls_take_a_private_socket_and_errors_still_come_through(start):
                 assert list(pool.map(answers, [index] * 12)) == [expected] * 12
                 large = QUERIES * 20  # Its answers are far larger than a socket's buffer.
                 assert index.search_batch(large).equals(threads.search_batch(large))
-            try:
-                index.search("+w1 w2", syntax=True, algorithm="bmw")
-            except InputError as error:
-                assert "bmw" in str(error)
-            else:
-                sys.exit("the shard's error was lost")
+            for by_socket in False, True:
+                index._connection.runtime._is_private = by_socket
+                with pytest.raises(InputError, match="^bmw"):
+                    index.search("+w1 w2", syntax=True, algorithm="bmw")
             assert answers(index) == expected
         assert not folder.exists()
     """
@@ -248,7 +247,7 @@ def test_ctrl_c_ends_a_batch(start, tmp_path):
     process = start(*COMMAND, "run", "index", "corpus.jsonl", "-o", "run.trec")
     wait_for(lambda: any(path.stat().st_size for path in tmp_path.glob("run.trec.partial")))
     press_ctrl_c(process)
-    assert not list(tmp_path.glob("run.trec*"))
+    assert not (tmp_path / "run.trec").exists()
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..shard.field_names import field_key
+from .field_names import field_key
 
 _checked_json = msgspec.json.Decoder(msgspec.Raw).decode
 _NO_FIELDS = msgspec.Raw(b"{}")
