@@ -146,7 +146,7 @@ def watch_memory(server: psutil.Process, target: Target, minutes: float) -> None
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--seconds", type=int, default=10, help="for each of three rounds")
-    parser.add_argument("--warm", type=int, default=40, help="seconds of load first, for the JVM")
+    parser.add_argument("--warm", type=int, default=120, help="seconds of load first, for the JVM")
     parser.add_argument("--runtime", choices=["ray", "threads"], default="ray")
     parser.add_argument("--no-peer", action="store_true", help="leave OpenSearch out")
     parser.add_argument(
