@@ -17,7 +17,7 @@ from ..shard.scoring.queries import (
     OPEN,
     SHOULD,
     WHOLE,
-    Compound,
+    Compounds,
     Queries,
 )
 from ..shard.scoring.statistics import Statistics, add_up
@@ -106,25 +106,26 @@ def _break_down(
     ]
     total, shares = _combine(queries, scores)
     fields = _fields(queries, counts, statistics, scoring)
-    names, terms = queries.vocabulary.to_list(), []
-    for clause, compound in enumerate(queries.as_compounds(queries.terms)):
-        is_fielded, own = compound.field != ANY_FIELD, fields[clause]
-        used = statistics.of_field(compound.field) if is_fielded else statistics
+    names, compounds, terms = queries.vocabulary.to_list(), queries.as_compounds(), []
+    for clause, number in enumerate(queries.terms.tolist()):
+        field, own = int(compounds.fields[number]), fields[clause]
+        is_fielded = field != ANY_FIELD
+        used = statistics.of_field(field) if is_fielded else statistics
         score, scale = (scores[clause] or 0) * unit, multipliers[clause] * idfs[clause]
         tf = sum(part.tf for part in own) if own else counts.values[clause].item()
         if is_fielded:
-            tf, dl, avgdl, b = (part := own[compound.field]).tf, part.dl, part.avgdl, part.b
+            tf, dl, avgdl, b = (part := own[field]).tf, part.dl, part.avgdl, part.b
         else:
             dl, avgdl, b = counts.length, model.average_length(statistics), scoring.b
         terms.append(
             TermExplanation(
-                term=_label(compound, names, queries.fields),
+                term=_label(compounds, number, names, queries.fields),
                 score=score * shares[clause],
                 share=shares[clause],
                 query_weight=multipliers[clause],
                 idf=idfs[clause],
                 N=model.documents(used),
-                df=max(min(int(used.doc_freqs[t]) for t, _ in p) for p in compound.phrases),
+                df=max(int(used.doc_freqs[words].min()) for words in compounds.phrases_of(number)),
                 tf_factor=score / scale if scale else 0.0,
                 tf=int(tf) if queries.count_unit == 1 else tf * queries.count_unit,
                 dl=dl,
@@ -156,16 +157,16 @@ def _fields(
     ]
 
 
-def _label(compound: Compound, names: list[str], fields: tuple[str, ...]) -> str:
-    slop = f"~{compound.slop}" if compound.slop else ""
+def _label(compounds: Compounds, number: int, names: list[str], fields: tuple[str, ...]) -> str:
+    field, slop = compounds.fields[number], compounds.slops[number]
     phrases = [
-        f'"{" ".join(names[term] for term, _ in phrase)}"{slop}'
-        if len(phrase) > 1
-        else "".join(names[term] for term, _ in phrase)
-        for phrase in compound.phrases
+        f'"{" ".join(names[term] for term in words)}"{f"~{slop}" if slop else ""}'
+        if len(words) > 1
+        else names[words[0]]
+        for words in compounds.phrases_of(number)
     ]
     label = f"({' | '.join(phrases)})" if len(phrases) > 1 else phrases[0]
-    return label if compound.field == ANY_FIELD else f"{fields[compound.field]}:{label}"
+    return label if field == ANY_FIELD else f"{fields[field]}:{label}"
 
 
 def _combine(queries: Queries, scores: list[int | None]) -> tuple[int, list[float]]:

@@ -65,7 +65,7 @@ class Preparer:
 
     def _completed(self, queries: Queries) -> Queries:
         compounds, scoring = queries.structure.compounds, self.scoring
-        if not self.settings.positions and any(len(p) > 1 for c in compounds for p in c.phrases):
+        if compounds and compounds.has_phrases and not self.settings.positions:
             raise InputError(
                 "phrases need positions; build the index without --lean or --no-positions"
             )

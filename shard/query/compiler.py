@@ -1,11 +1,13 @@
 """How do planned queries become the arrays that travel to the shards?"""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
-from msgspec.structs import replace
 
 from ..errors import InputError
+from ..kernels.arrays import offsets_of, sizes_of
+from ..kernels.jit import Array
 from ..kernels.strings import Strings
 from ..scoring.queries import (
     ANY_FIELD,
@@ -16,13 +18,14 @@ from ..scoring.queries import (
     OPEN,
     SHOULD,
     WHOLE,
-    Compound,
+    Compounds,
     Queries,
     Structure,
     check_query_terms,
 )
 from .nodes import MAX_BOOST
 from .plan import Group, Leaf
+from .synonyms import Words
 
 
 def compile_queries(plans: Iterable[Group], fields: Sequence[str]) -> Queries:
@@ -35,17 +38,15 @@ def compile_queries(plans: Iterable[Group], fields: Sequence[str]) -> Queries:
 
 def _flattened(group: Group) -> Group:
     """A sum of sums is one sum, which needs no program and prunes best."""
-    if not group.groups:
-        return group
-    inner = [_flattened(member) for role, member in group.groups if role == SHOULD]
-    if len(inner) < len(group.groups) or not all(member.is_plain_or for member in inner):
-        return group
-    if not replace(group, groups=[]).is_plain_or:
+    if not group.groups or not group.is_sum:
         return group
     leaves = group.leaves.copy()
-    for member in inner:
+    for _, inner in group.groups:
+        if not (member := _flattened(inner)).is_plain_or:
+            return group
         for (role, leaf), count in member.leaves.items():
-            if (key := (role, replace(leaf, boost=leaf.boost * member.boost))) in leaves:
+            field, boost = leaf.field or member.field, leaf.boost * member.boost
+            if (key := (role, Leaf(leaf.phrases, field, leaf.slop, boost))) in leaves:
                 return group  # k3 saturates repeats within a group only.
             leaves[key] = count
     return Group(leaves, [], boost=group.boost)
@@ -54,62 +55,66 @@ def _flattened(group: Group) -> Group:
 class _Compiler:
     def __init__(self, fields: Sequence[str]) -> None:
         self._fields = fields
-        self._terms: dict[str, int] = {}
-        self._compounds: dict[Compound, int] = {}
-        self._clauses: list[tuple[int, int, float, bool]] = []  # Compound i has the term ~i.
-        self._steps: list[tuple[int, int, int, int, int]] = []
+        self._numbers: dict[tuple[tuple[Words, ...], str | None, int], int] = {}
+        # Rows are laid end to end, which numpy reads several times as fast as a list of tuples.
+        self._clauses: list[int] = []  # term, count, required
+        self._steps: list[int] = []
+        self._boosts: list[float] = []
         self._offsets, self._step_offsets = [0], [0]
 
     def add(self, plan: Group) -> None:
         plan = _flattened(plan)
-        self._add_group(plan, SHOULD, 1.0, required=True)
+        self._add_group(plan, SHOULD, 1.0, True)
         if plan.is_plain_or:
             del self._steps[self._step_offsets[-1] :]
-        check_query_terms(len(self._clauses) - self._offsets[-1])
-        self._offsets.append(len(self._clauses))
+        self._offsets.append(len(self._boosts))
         self._step_offsets.append(len(self._steps))
 
     def queries(self) -> Queries:
-        terms, counts, boosts, required = np.array(self._clauses, np.float64).reshape(-1, 4).T
-        structure = Structure(
-            tuple(self._compounds),
-            np.array(self._step_offsets),
-            np.array(self._steps, np.int64).reshape(-1, 5),
-            required.astype(bool),
-        )
-        terms = np.where(terms < 0, len(self._terms) - 1 - terms, terms).astype(np.int64)
-        vocabulary, offsets = Strings.of(list(self._terms)), np.array(self._offsets)
-        return Queries(
-            vocabulary, offsets, terms, counts.astype(np.int64), boosts.copy(), structure
-        )
+        terms, counts, required = _integers(self._clauses).reshape(-1, 3).T.copy()
+        offsets, boosts = _integers(self._offsets), np.array(self._boosts, np.float64)
+        check_query_terms(sizes_of(offsets).max(initial=0))
+        if abs(boosts).max(initial=0) > MAX_BOOST**2:
+            raise InputError("the query's boosts multiply to more than a score can hold")
+        vocabulary, compounds = self._vocabulary_and_compounds()
+        steps = _integers(self._step_offsets) // 5, _integers(self._steps).reshape(-1, 5)
+        structure = Structure(compounds, *steps, required.astype(bool))
+        return Queries(vocabulary, offsets, terms, counts, boosts, structure)
 
     def _add_group(self, group: Group, role: int, boost: float, required: bool) -> None:
         boost *= group.boost * (role != MUST_NOT)
-        self._steps.append((OPEN, 0, 0, 0, 0))
+        numbers, clauses, steps, musts = self._numbers, self._clauses, self._steps, 0
+        steps += OPEN, 0, 0, 0, 0
         for (leaf_role, leaf), count in group.leaves.items():
-            weight = boost * leaf.boost * (leaf_role != MUST_NOT)
-            if abs(weight) > MAX_BOOST**2:
-                raise InputError("the query's boosts multiply to more than a score can hold")
-            self._clauses.append(
-                (self._number(leaf), count, weight, required and leaf_role == MUST)
-            )
-            self._steps.append((CLAUSE, leaf_role, 0, 0, 0))
+            key, is_must = (leaf.phrases, leaf.field or group.field, leaf.slop), leaf_role == MUST
+            clauses += numbers.setdefault(key, len(numbers)), count, required and is_must
+            self._boosts.append(boost * leaf.boost if leaf_role != MUST_NOT else 0.0)
+            steps += CLAUSE, leaf_role, 0, 0, 0
+            musts += is_must
         for inner_role, inner in group.groups:
             self._add_group(inner, inner_role, boost, required and inner_role == MUST)
-        musts = group.roles.count(MUST)
-        shoulds = min(max(group.min_should_match, not musts), MUST - 1)
-        self._steps.append((CLOSE, role, musts, shoulds, round(group.tie * WHOLE)))
+            musts += inner_role == MUST
+        shoulds = min(group.min_should_match or not musts, MUST - 1)
+        steps += CLOSE, role, musts, shoulds, round(group.tie * WHOLE)
 
-    def _number(self, leaf: Leaf) -> int:
-        terms = self._terms
-        if len(leaf.phrases) == len(leaf.phrases[0]) == 1 and not leaf.field:
-            return terms.setdefault(leaf.phrases[0][0][0], len(terms))
-        phrases = [
-            tuple([(terms.setdefault(term, len(terms)), position) for term, position in phrase])
-            for phrase in leaf.phrases
-        ]
-        check_query_terms(sum(map(len, phrases)))
-        field = self._fields.index(leaf.field) if leaf.field else ANY_FIELD
-        return ~self._compounds.setdefault(
-            Compound(tuple(phrases), field, leaf.slop), len(self._compounds)
+    def _vocabulary_and_compounds(self) -> tuple[Strings, Compounds | None]:
+        listed, names, slops = zip(*self._numbers, strict=True) if self._numbers else ((), (), ())
+        phrases = list(chain.from_iterable(listed))
+        words = list(chain.from_iterable(phrases))
+        if len(words) == len(listed) and not any(names):
+            return Strings.of([term for term, _ in words]), None
+        vocabulary: dict[str, int] = {}
+        compounds = Compounds(
+            np.array([self._fields.index(name) if name else ANY_FIELD for name in names]),
+            np.array(slops),
+            offsets_of(np.array(list(map(len, listed)))),
+            offsets_of(np.array(list(map(len, phrases)))),
+            np.array([vocabulary.setdefault(term, len(vocabulary)) for term, _ in words]),
+            np.array([position for _, position in words]),
         )
+        check_query_terms(sizes_of(compounds.word_offsets[compounds.phrase_offsets]).max())
+        return Strings.of(list(vocabulary)), compounds
+
+
+def _integers(numbers: list[int]) -> Array:
+    return np.fromiter(numbers, np.int64, len(numbers))

@@ -90,10 +90,10 @@ class _Parser:
 
     def _alternatives(self, field: str | None) -> Bool:
         members: list[Signed] = []
-        while True:
-            if not self._is_filter and (simple := self._take(_SIMPLE_CLAUSE)):
-                sign, word, phrase = simple.groups()
-                members.append((sign, Term(word, field) if word else Phrase(phrase, field=field)))
+        while self._place < len(self._text):
+            if not self._is_filter and (simple := _SIMPLE_CLAUSE.match(self._text, self._place)):
+                self._place, (sign, word, phrase) = simple.end(), simple.groups()
+                members.append((sign, Term(word, field) if word else Phrase(phrase, 0, field)))
                 continue
             if (next_up := self._peek()) in ("", ")"):
                 break

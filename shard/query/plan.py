@@ -39,15 +39,23 @@ class Group(Struct, frozen=True, gc=False):
     min_should_match: int = 0
     tie: float = 1.0  # the share of all but the best member's score
     boost: float = 1.0
+    field: str | None = None  # of the leaves that name none
 
     @property
     def roles(self) -> list[int]:
         return [role for role, _ in (*self.leaves, *self.groups)]
 
     @property
+    def is_sum(self) -> bool:
+        """Whether it matches if any member does, and adds them all up."""
+        for role, _ in (*self.leaves, *self.groups):
+            if role != SHOULD:
+                return False
+        return self.min_should_match <= 1 and self.tie == 1
+
+    @property
     def is_plain_or(self) -> bool:
-        is_sum = not self.groups and self.min_should_match <= 1 and self.tie == 1
-        return is_sum and {role for role, _ in self.leaves} <= {SHOULD}
+        return not self.groups and self.is_sum
 
 
 class Planner:
@@ -61,7 +69,8 @@ class Planner:
             learned,
         )
         self._synonyms = read_synonyms(scoring.synonyms, analyzer) if scoring.synonyms else None
-        self._weights = scoring.field_weights()
+        weights = dict.fromkeys(fields, 1.0) | scoring.field_weights()
+        self._weights = [(name, weight) for name, weight in weights.items() if weight]
         self._by_chunk: dict[str, list[str]] = {}
 
     def plan_all(self, queries: Iterable[str | Node | Vector]) -> list[Group]:
@@ -92,29 +101,24 @@ class Planner:
             return group
         leaves, groups = {}, [(role, self.split_fields(g)) for role, g in group.groups]
         together: Leaves = {}
-        for (role, leaf), count in group.leaves.items():
+        for key, count in group.leaves.items():
+            role, leaf = key
             if leaf.field:
-                leaves[role, leaf] = count
+                leaves[key] = count
             elif role == SHOULD and group.min_should_match <= 1:
-                together[role, leaf] = count  # A field is then scored on all of these at once.
+                together[key] = count  # A field is then scored on all of these at once.
             else:
                 groups.append((role, self._across_fields({(SHOULD, leaf): count})))
         if together:
             groups.append((SHOULD, self._across_fields(together)))
-        return replace(group, leaves=leaves, groups=groups)
+        return _unwrapped(Group(leaves, groups, group.min_should_match, group.tie, group.boost))
 
     def _across_fields(self, leaves: Leaves) -> Group:
         by_field = [
-            Group(
-                {(role, replace(leaf, field=name)): n for (role, leaf), n in leaves.items()},
-                [],
-                boost=weight,
-            )
-            for name in self._fields
-            if (weight := self._weights.get(name, 1.0))
+            (SHOULD, Group(leaves, [], boost=weight, field=name)) for name, weight in self._weights
         ]
         tie = self._scoring.tie_breaker if self._scoring.combine == "dismax" else 1.0
-        return Group({}, [(SHOULD, group) for group in by_field], tie=tie)
+        return Group({}, by_field, tie=tie)
 
     def _group(self, node: Bool, depth: int) -> Group:
         if depth > MAX_DEPTH - 4:
@@ -128,16 +132,9 @@ class Planner:
                     group.groups.append((role, Group({(MUST, leaf): 1 for leaf in leaves}, [])))
                 else:
                     for leaf in leaves:
-                        group.leaves[role, leaf] = group.leaves.get((role, leaf), 0) + 1
-        if (
-            not group.leaves
-            and len(group.groups) == 1
-            and group.groups[0][0] != MUST_NOT
-            and not node.min_should_match
-        ):
-            only = group.groups[0][1]
-            return replace(only, boost=only.boost * group.boost)
-        return group
+                        key = role, leaf
+                        group.leaves[key] = group.leaves.get(key, 0) + 1
+        return _unwrapped(group)
 
     def _add_group(self, outer: Group, role: int, inner: Group) -> None:
         if MUST in inner.roles or SHOULD in inner.roles:
@@ -149,7 +146,7 @@ class Planner:
     def _leaves(self, node: Node, role: int) -> list[Leaf]:
         if not isinstance(node, (Term, Phrase)):
             raise InputError("a Range belongs in a filter, not in a query")
-        name = node.field and field_key(node.field)
+        name = field_key(node.field) if node.field else None
         if name and name not in self._fields:
             raise InputError(f"{name} is not one of the fields ({', '.join(self._fields)})")
         words = self._analyzer.words(
@@ -165,10 +162,19 @@ class Planner:
         return [Leaf((((term, 0),),), name, 0, node.boost) for term, _ in words]
 
 
+def _unwrapped(group: Group) -> Group:
+    """A group that holds one group and nothing else says no more than that one."""
+    if group.leaves or len(group.groups) != 1 or group.min_should_match:
+        return group
+    role, only = group.groups[0]
+    return group if role == MUST_NOT else replace(only, boost=only.boost * group.boost)
+
+
 def _texts(nodes: Iterable[Node | Vector]) -> Iterator[str]:
-    for node in nodes:
+    waiting = list(nodes)
+    for node in waiting:
         if isinstance(node, Bool):
-            yield from _texts(node.must + node.should + node.must_not)
+            waiting += node.must + node.should + node.must_not
         elif isinstance(node, (Term, Phrase)):
             yield node.text
 

@@ -11,7 +11,8 @@ Words = tuple[tuple[str, int], ...]  # terms with their positions, the first at 
 
 
 def from_zero(words: Sequence[tuple[str, int]]) -> Words:
-    return tuple((term, position - words[0][1]) for term, position in words)
+    first = words[0][1]
+    return tuple([(term, position - first) for term, position in words] if first else words)
 
 
 class Synonyms:

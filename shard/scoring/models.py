@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.arrays import sizes_of
 from ..kernels.jit import Array, kernel, signed, step
 from .options import Scoring
-from .queries import ANY_FIELD, Compound, Queries
+from .queries import ANY_FIELD, Queries
 from .statistics import Statistics
 
 SCORE_BITS = 38  # No score exceeds 2^SCORE_BITS units.
@@ -144,29 +145,21 @@ def query_weights(queries: Queries, scoring: Scoring) -> Array:
 
 
 def term_idfs(queries: Queries, statistics: Statistics, model: Model) -> Array:
-    """For the vocabulary, and then for the compounds."""
-    idfs = model.idf(statistics)
+    """For the compounds if there are any, or else for the vocabulary.
+
+    A phrase has the sum of its words' idf, and synonyms that of the commonest among them.
+    """
     if not (compounds := queries.structure.compounds):
-        return idfs
-    by_field = {}
-    for field in {compound.field for compound in compounds}:
+        return model.idf(statistics)
+    fields, _, phrase_offsets, word_offsets, terms, _ = compounds
+    phrases = np.arange(len(word_offsets) - 1).repeat(sizes_of(word_offsets))
+    word_fields, idfs = fields.repeat(sizes_of(phrase_offsets))[phrases], np.empty(len(terms))
+    for field in set(fields.tolist()):
         used = statistics if field == ANY_FIELD else statistics.of_field(field)
-        by_field[field] = model.idf(used).tolist(), used.doc_freqs.tolist()
-    return np.append(idfs, [_compound_idf(c, *by_field[c.field]) for c in compounds])
-
-
-def _compound_idf(compound: Compound, idfs: list[float], doc_freqs: list[int]) -> float:
-    """A phrase has the sum of its words' idf, and synonyms that of the commonest among them."""
-    sums = []
-    for phrase in compound.phrases:
-        total = 0.0
-        for term, _ in phrase:
-            if not doc_freqs[term]:
-                break
-            total += idfs[term]
-        else:
-            sums.append(total)
-    return min(sums) if sums else 0.0
+        own = word_fields == field
+        idfs[own] = np.where(used.doc_freqs > 0, model.idf(used), np.inf)[terms[own]]
+    least = np.minimum.reduceat(np.bincount(phrases, idfs), phrase_offsets[:-1])
+    return np.where(least < np.inf, least, 0.0)
 
 
 def _field_norms(

@@ -1,10 +1,10 @@
 """In what form does a batch of queries travel to the shards?"""
 
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from ..analysis.analyzers import Analyzer
 from ..analysis.tokenizer import Tokenizer
@@ -28,21 +28,40 @@ WHOLE = 1 << 30
 SHOULD, MUST, MUST_NOT = 1, 1 << 16, 1 << 32
 _NONE = np.empty(0, np.int64)
 
-Phrase = tuple[tuple[int, int], ...]  # each word's term in the vocabulary, and its position
 
+class Compounds(NamedTuple):
+    """Each is scored as one term: a word, a phrase, or several of those as synonyms."""
 
-class Compound(Struct, frozen=True, gc=False, array_like=True):
-    """Scored as one term: a word in one field, a phrase, or several of those as synonyms."""
+    fields: Array  # int64: the one that it must be in, or ANY_FIELD
+    slops: Array
+    phrase_offsets: Array  # of each one's phrases, where a lone word counts as a phrase
+    word_offsets: Array  # of each phrase's words
+    terms: Array  # each word's, in the vocabulary
+    positions: Array  # each word's, in its phrase
 
-    phrases: tuple[Phrase, ...]
-    field: int = ANY_FIELD
-    slop: int = 0
+    @staticmethod
+    def of_words(size: int) -> "Compounds":
+        """One for each term of a vocabulary."""
+        numbers, zeros = np.arange(size + 1), np.zeros(size, np.int64)
+        return Compounds(zeros + ANY_FIELD, zeros, numbers, numbers, numbers[:-1], zeros)
+
+    @property
+    def has_phrases(self) -> bool:
+        return len(self.terms) >= len(self.word_offsets)
+
+    @property
+    def are_words(self) -> bool:
+        return len(self.terms) == len(self.fields)
+
+    def phrases_of(self, number: int) -> list[list[int]]:
+        first, stop = self.phrase_offsets[number : number + 2]
+        return [self.terms[a:b].tolist() for a, b in pairwise(self.word_offsets[first : stop + 1])]
 
 
 class Structure(NamedTuple):
     """What queries have beyond a bag of terms. A query with no steps is a plain OR."""
 
-    compounds: tuple[Compound, ...] = ()  # Clause term vocabulary.size + i is compound i.
+    compounds: Compounds | None = None  # unless all clauses are plain terms
     step_offsets: Array = _NONE
     steps: Array = np.empty((0, 5), np.int64)
     required: Array = np.empty(0, bool)  # for each clause: whether every hit matches it
@@ -53,7 +72,7 @@ class Queries(NamedTuple):
 
     vocabulary: Strings
     offsets: Array  # int64
-    terms: Array  # int64: each clause's term, in the vocabulary
+    terms: Array  # int64: each clause's compound if there are any, or else its term
     counts: Array  # int64: how often the query has it
     boosts: Array | None = None  # float64
     structure: Structure = Structure()
@@ -66,14 +85,11 @@ class Queries(NamedTuple):
 
     @property
     def needs_field_doc_freqs(self) -> bool:
-        return any(compound.field != ANY_FIELD for compound in self.structure.compounds)
+        compounds = self.structure.compounds
+        return compounds is not None and bool((compounds.fields != ANY_FIELD).any())
 
-    def as_compounds(self, terms: Array) -> list[Compound]:
-        """A plain term becomes a compound of one word."""
-        first, compounds = self.vocabulary.size, self.structure.compounds
-        return [
-            compounds[t - first] if t >= first else Compound((((t, 0),),)) for t in terms.tolist()
-        ]
+    def as_compounds(self) -> Compounds:
+        return self.structure.compounds or Compounds.of_words(self.vocabulary.size)
 
     @staticmethod
     def parse(texts: Strings, analyzer: Analyzer) -> "Queries":

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..scoring.models import FieldNorms
-from ..scoring.queries import ANY_FIELD, Compound
+from ..scoring.queries import ANY_FIELD, Compounds
 from ..segment.postings import FIELD_BITS, MAX_FIELDS
 from .layout import Layout
 from .lists import FRACTIONS, Counted
@@ -47,13 +47,10 @@ class Deriver:
     def terms(self, occurrences: Occurrences, ranges: Array, fields: Array) -> Counted:
         return self._count(occurrences.places, ranges, fields)
 
-    def compounds(
-        self, occurrences: Occurrences, ranges: Array, compounds: Sequence[Compound]
-    ) -> Counted:
+    def compounds(self, occurrences: Occurrences, ranges: Array, compounds: Compounds) -> Counted:
         """`ranges` has a row for each term of the vocabulary."""
         places, offsets = match_phrases(occurrences, ranges, compounds)
-        fields = np.array([compound.field for compound in compounds], np.int64)
-        return self._count(places, np.stack([offsets[:-1], offsets[1:]], axis=1), fields)
+        return self._count(places, np.stack([offsets[:-1], offsets[1:]], axis=1), compounds.fields)
 
     def _count(self, places: Array, ranges: Array, only_fields: Array) -> Counted:
         room = int((ranges[:, 1] - ranges[:, 0]).sum())

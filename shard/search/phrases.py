@@ -1,46 +1,30 @@
 """Where does a phrase occur?"""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from ..kernels.arrays import offsets_of, with_room
+from ..kernels.arrays import sizes_of, with_room
 from ..kernels.jit import Array, kernel, signed, step, unsigned
-from ..scoring.queries import Compound
+from ..scoring.queries import Compounds
 from .occurrences import Occurrences
 
 _LEAST_ROOM = 1 << 20
 
 
-class _Phrases(NamedTuple):
-    words: Array  # A row for each: its term in the vocabulary, and its position.
-    offsets: Array  # of each phrase's words
-    slops: Array
-
-
 def match_phrases(
-    occurrences: Occurrences, ranges: Array, compounds: Sequence[Compound]
+    occurrences: Occurrences, ranges: Array, compounds: Compounds
 ) -> tuple[Array, Array]:
     """The places of all matches, and the offsets of each compound's, which ascend.
 
     `ranges` has a row for each term of the vocabulary.
     """
-    listed = [phrase for compound in compounds for phrase in compound.phrases]
-    numbers = [number for phrase in listed for word in phrase for number in word]
-    counts = np.array([len(compound.phrases) for compound in compounds], np.int64)
-    phrases = _Phrases(
-        np.array(numbers, np.int64).reshape(-1, 2),
-        offsets_of(np.array(list(map(len, listed)), np.int64)),
-        np.array([compound.slop for compound in compounds], np.int64).repeat(counts),
-    )
-    spans, ends = ranges[phrases.words[:, 0]], np.zeros(len(listed) + 1, np.int64)
+    counts, spans = sizes_of(compounds.phrase_offsets), ranges[compounds.terms]
+    slops, ends = compounds.slops.repeat(counts), np.zeros(len(compounds.word_offsets), np.int64)
     places, done = np.empty(0, np.uint32), 0
-    while done < len(listed):
-        start, stop = spans[phrases.offsets[done]]
+    while done < len(slops):
+        start, stop = spans[compounds.word_offsets[done]]
         places = with_room(places, ends[done], max(stop - start, _LEAST_ROOM))
-        done = _match_while_room(occurrences, spans, phrases, done, places, ends)
-    offsets = ends[offsets_of(counts)]
+        done = _match_while_room(occurrences, spans, compounds, slops, done, places, ends)
+    offsets = ends[compounds.phrase_offsets]
     for synonyms in np.flatnonzero(counts > 1):
         places[offsets[synonyms] : offsets[synonyms + 1]].sort()
     return places, offsets
@@ -75,13 +59,13 @@ def _count_in_place(occurrences: Occurrences, spans: Array, words: Array, slop: 
             break
         position = signed(positions[first])
         for word in range(1, len(words)):
-            earliest, at = position + words[word, 1] - words[word - 1, 1], spans[word, 0]
+            earliest, at = position + words[word] - words[word - 1], spans[word, 0]
             while at < spans[word, 1] and places[at] == place and positions[at] < earliest:
                 at += 1
             if at == spans[word, 1] or places[at] != place:
                 return count
             spans[word, 0], position = at, signed(positions[at])
-        count += position - signed(positions[first]) <= words[-1, 1] - words[0, 1] + slop
+        count += position - signed(positions[first]) <= words[-1] - words[0] + slop
     return count
 
 
@@ -115,11 +99,11 @@ def _match(occurrences: Occurrences, spans: Array, words: Array, slop: int, matc
 
 @kernel
 def _match_while_room(
-    occurrences: Occurrences, spans: Array, phrases: _Phrases, first: int, places: Array,
-    ends: Array,
+    occurrences: Occurrences, spans: Array, compounds: Compounds, slops: Array, first: int,
+    places: Array, ends: Array,
 ) -> int:  # fmt: skip
     """Returns the phrase to go on with. None matches more often than its first word occurs."""
-    words, offsets, slops = phrases
+    words, offsets = compounds.positions, compounds.word_offsets
     for number in range(first, len(slops)):
         own, matches = slice(offsets[number], offsets[number + 1]), places[ends[number] :]
         if spans[own.start, 1] - spans[own.start, 0] > len(matches):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.jit import Array
 from ..scoring.models import MODELS, FieldNorms, Weights
-from ..scoring.queries import Compound, Queries
+from ..scoring.queries import Compounds, Queries
 from ..segment.live import LiveSegment
 from .derived import Deriver
 from .filters import Column
@@ -44,31 +44,27 @@ class SegmentCache:
         return self._keep(key, lambda: OccurrenceCache(self.layout("bm25"), with_positions))
 
     def lists(self, queries: Queries, weights: Weights, layout: Layout) -> tuple[Lists, Array]:
-        """The lists, and the slot in them of each term and compound."""
+        """The lists, and the slot in them of each compound, or else of each term."""
         norms, compounds = weights.norms, queries.structure.compounds
         terms = layout.segment.dictionary.find(queries.vocabulary)
         if not compounds and not norms.weights:
             return self._keep((ListCache, layout), lambda: ListCache(layout)).load(terms)
         if not compounds:
             return self._by_field(layout, queries.fields, norms).load(terms)
-        used, slots = np.unique(queries.terms), np.full(len(terms) + len(compounds), -1, np.int32)
-        wanted = queries.as_compounds(used)
-        if all(len(c.phrases) == len(c.phrases[0]) == 1 for c in wanted):
-            words, fields = np.array([(c.phrases[0][0][0], c.field) for c in wanted]).T
-            keys = np.where(terms[words] < 0, -1, terms[words] + (fields + 1) * layout.term_count)
-            lists, slots[used] = self._by_field(layout, queries.fields, norms).load(keys)
-            return lists, slots
+        if compounds.are_words:
+            words = terms[compounds.terms]
+            keys = np.where(words < 0, -1, words + (compounds.fields + 1) * layout.term_count)
+            return self._by_field(layout, queries.fields, norms).load(keys)
         store = ListStore(layout, with_values=True)  # Too various to keep beyond this batch.
-        slots[used] = store.append(self.derive(wanted, terms, queries.fields, norms, layout))
+        slots = store.append(self.derive(compounds, terms, queries.fields, norms, layout))
         return store.lists, slots
 
     def derive(
-        self, compounds: list[Compound], terms: Array, fields: tuple[str, ...], norms: FieldNorms,
+        self, compounds: Compounds, terms: Array, fields: tuple[str, ...], norms: FieldNorms,
         layout: Layout,
     ) -> Counted:  # fmt: skip
         """`terms` are the segment's numbers for the queries' vocabulary."""
-        has_phrases = any(len(phrase) > 1 for compound in compounds for phrase in compound.phrases)
-        found = self.occurrences(has_phrases).load(terms)
+        found = self.occurrences(compounds.has_phrases).load(terms)
         return Deriver(layout, fields, norms).compounds(*found, compounds)
 
     def _by_field(self, layout: Layout, fields: tuple[str, ...], norms: FieldNorms) -> ListCache:
