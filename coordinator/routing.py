@@ -8,6 +8,7 @@ import numpy as np
 from ..shard.errors import InputError
 from ..shard.kernels.jit import Array
 from ..shard.kernels.strings import Strings
+from ..shard.scoring.options import check_whole
 
 MAX_SHARDS = 4096
 
@@ -21,8 +22,7 @@ class Routing(msgspec.Struct, frozen=True):
 
     @staticmethod
     def parse(route: str, shards: int) -> "Routing":
-        if not isinstance(shards, int) or not 1 <= shards <= MAX_SHARDS:
-            raise InputError(f"shards is {shards!r}; use 1 to {MAX_SHARDS}")
+        shards = check_whole("shards", shards, 1, MAX_SHARDS)
         kind, _, field = str(route).partition(":")
         if route not in ("hash", "range") and not (kind == "field" and field.strip()):
             raise InputError(f"route is {route!r}; use hash, range or field:NAME")

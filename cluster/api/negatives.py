@@ -23,6 +23,7 @@ from ..formats.runs import json_lines, run_format
 from .batches import BatchJob
 from .connection import Connection
 from .negative_options import NegativeOptions
+from .options import split_options
 
 Passage = dict[str, str]  # docid, title and text, as Tevatron has them
 _PASSAGES = pa.list_(pa.struct({"docid": pa.string(), "title": pa.string(), "text": pa.string()}))
@@ -44,7 +45,9 @@ class Mining:
         self, connection: Connection, queries: Any, qrels: Any, options: Mapping[str, Any]
     ) -> None:
         own = {option.name for option in fields(NegativeOptions)}
-        self._options = NegativeOptions(**{k: v for k, v in options.items() if k in own})
+        (self._options,) = split_options(
+            {k: options[k] for k in own & set(options)}, NegativeOptions
+        )
         graded = read_qrels(qrels).items()
         self._positives = {
             q: ids for q, docs in graded if (ids := [d for d in docs if docs[d] >= 1])

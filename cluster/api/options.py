@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...shard.errors import InputError
-from ...shard.scoring.options import option
+from ...shard.scoring.options import check_whole, option
 from ..formats.options import ReadOptions
 from .content_options import ContentOptions
 
@@ -27,8 +27,7 @@ class RuntimeOptions:
     def __post_init__(self) -> None:
         if self.runtime not in (None, "ray", "threads"):
             raise InputError(f"runtime is {self.runtime!r}; use ray or threads")
-        if not isinstance(self.replicas, int) or not 1 <= self.replicas <= 64:
-            raise InputError(f"replicas is {self.replicas!r}; use 1 to 64")
+        check_whole("replicas", self.replicas, 1, 64)
         check_address(self.address)
         if self.runtime == "threads" and (self.address or self.replicas > 1):
             raise InputError("the threads runtime has no address or replicas; use the ray runtime")
@@ -86,19 +85,27 @@ class BuildOptions(ContentOptions, AddOptions):
 
 def split_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
     """An instance of each kind of options, from the keywords that belong to it."""
-    names = [[field.name for field in dataclasses.fields(kind)] for kind in kinds]
-    known = [name for group in names for name in group]
+    groups = [dataclasses.fields(kind) for kind in kinds]
+    known = [field.name for group in groups for field in group]
     for name in given.keys() - known:
         guess = difflib.get_close_matches(name, known, 1)
         advice = f"did you mean {guess[0]}?" if guess else f"there are {', '.join(known)}"
         raise InputError(f"there is no option {name}; {advice}")
     return [
-        kind(**{name: given[name] for name in group if name in given})
-        for kind, group in zip(kinds, names, strict=True)
+        kind(**{f.name: _plain(f, given[f.name]) for f in group if f.name in given})
+        for kind, group in zip(kinds, groups, strict=True)
     ]
 
 
+def _plain(field: dataclasses.Field[Any], value: Any) -> Any:
+    """As Python's own type, which is what can travel to the shards."""
+    value = value.item() if getattr(value, "shape", None) == () else value  # a numpy scalar
+    if not isinstance(field.default, bool):
+        return value
+    if not isinstance(value, int | None):  # "false" and "no" would count as true.
+        raise InputError(f"{field.name} is {value!r:.80}; use True or False")
+    return bool(value)
+
+
 def checked_k(k: Any) -> int:
-    if isinstance(k, bool) or not hasattr(k, "__index__") or not 1 <= k <= MAX_K:
-        raise InputError(f"k is {k!r}; use a whole number from 1 to {MAX_K:,}")
-    return int(k)
+    return check_whole("k", k, 1, MAX_K)

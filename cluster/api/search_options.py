@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from ...shard.errors import InputError
-from ...shard.scoring.options import Scoring, option
+from ...shard.scoring.options import Scoring, check_whole, option
 from .content_options import Names
 from .options import split_options
 
@@ -31,8 +31,7 @@ class BatchOptions:
     coordinators: int = option(1, "Analyse and merge in this many Ray tasks, for large clusters.")
 
     def __post_init__(self) -> None:
-        if type(self.coordinators) is not int or self.coordinators < 1:
-            raise InputError(f"coordinators is {self.coordinators!r}; use 1 or more")
+        check_whole("coordinators", self.coordinators, 1, 10_000)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _split(options: Mapping[str, Any], kinds: tuple[type, ...]) -> list[Any]:
     for name in "weights", "field_b":
         if isinstance(value := given.get(name), Mapping):
             given[name] = ",".join(f"{field}={number}" for field, number in value.items())
-    if type(count := given.get("min_should_match")) is int:
+    if isinstance(count := given.get("min_should_match"), Integral):
         given["min_should_match"] = str(count)
     if not isinstance(rules := given.get("synonyms"), str | None):
         given["synonyms"] = _synonym_rules(rules)

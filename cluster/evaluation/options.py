@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...shard.errors import InputError
-from ...shard.scoring.options import Scoring, option
+from ...shard.scoring.options import Scoring, check_whole, option
 
 TESTS = ("t", "randomization")
 CORRECTIONS = ("holm", "bonferroni", "none")
@@ -23,12 +23,6 @@ def listed(name: str, value: Any) -> list[str]:
     if not any(items):
         raise InputError(f"{name} is empty; leave it out, or give a list such as a,b")
     return list(dict.fromkeys(filter(None, items)))
-
-
-def check_whole(name: str, value: Any, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not lowest <= value <= highest:
-        raise InputError(f"{name} is {value!r}; use a whole number from {lowest} to {highest:,}")
-    return int(value)
 
 
 def scoring_options(offered: Callable[[str], bool]) -> type:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ...shard.errors import InputError
 from ...shard.field_names import field_key
@@ -67,6 +68,8 @@ def _distinct(blocks: Iterable[QueryBlock]) -> Iterator[QueryBlock]:
 def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     if as_paths(queries) or hasattr(queries, "columns") or as_batches(queries) is not None:
         return _from_files(queries, options)
+    if isinstance(queries, pa.Array | pa.ChunkedArray):
+        queries = queries.to_pylist()
     if hasattr(queries, "items"):
         return _from_pairs(iter(queries.items()))
     if not isinstance(queries, Iterable):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...shard.errors import InputError
-from ...shard.scoring.options import option
+from ...shard.scoring.options import check_whole, option
 
 TOKEN_VARIABLE = "SHARDRANK_API_TOKEN"
 
@@ -29,10 +29,8 @@ class ServeOptions:
     max_requests: int = option(512, "Requests running or queued; more are refused with 429.")
 
     def __post_init__(self) -> None:
-        if not isinstance(self.port, int) or not 0 <= self.port <= 65535:
-            raise InputError(f"port is {self.port!r}; use 1 to 65535, or 0 for a free one")
-        if not isinstance(self.max_requests, int) or self.max_requests < 1:
-            raise InputError(f"max_requests is {self.max_requests!r}; use 1 or more")
+        check_whole("port", self.port, 0, 65535)
+        check_whole("max_requests", self.max_requests, 1, 10**9)
 
     def token(self) -> bytes | None:
         """Never a flag, which every user of the machine could read in the list of processes."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...shard.errors import InputError
-from ...shard.scoring.options import option
-from ..evaluation.options import StudyOptions, check_whole, listed, scoring_options
+from ...shard.scoring.options import check_whole, option
+from ..evaluation.options import StudyOptions, listed, scoring_options
 
 MAX_DEPTH = 10_000
 MAX_SKEW_K = 1000

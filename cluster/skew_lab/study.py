@@ -13,12 +13,11 @@ import pyarrow as pa
 from ...coordinator.commits.manifest import Commit
 from ...shard.errors import InputError
 from ...shard.query.nodes import holds_objects
-from ...shard.scoring.options import Scoring
+from ...shard.scoring.options import Scoring, check_whole
 from ...shard.stored import searchable_text
 from ..api.index import Index, connection_of
 from ..api.options import RuntimeOptions, split_options
 from ..evaluation import inputs
-from ..evaluation.options import check_whole
 from ..formats.options import QueryOptions
 from . import results
 from .causes import MAPPED_QUERIES, Rows, find_causes

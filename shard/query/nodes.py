@@ -1,7 +1,7 @@
 """What can a query be made of? The parser makes these, and programs may make them directly."""
 
-import math
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import msgspec
@@ -12,42 +12,53 @@ MAX_BOOST = 1e9
 MAX_SLOP = 1_000_000
 # No UTF-8 text starts with this byte, so objects can travel in a column of query strings.
 _OBJECT = b"\xff"
+# Defaults are told by identity, which spares most of a batch's nodes their checks.
+_ONE, _ZERO = 1.0, 0
+
+# For each attribute: what it may be given as, what it travels as, and its highest value.
+_ATTRIBUTES: dict[str, tuple[Any, Any, float | None]] = {
+    "text": (str, str, None),
+    "field": (str | None, lambda name: name and str(name), None),
+    "boost": (Real, float, MAX_BOOST),
+    "slop": (Integral, int, MAX_SLOP),
+    "min_should_match": (Integral, int, MAX_SLOP),
+}
 
 
-def _check(node: Any, name: str, kinds: type | tuple[type, ...], highest: float = math.inf) -> None:
-    value = getattr(node, name)
-    if not isinstance(value, kinds) or (
-        isinstance(value, int | float) and not 0 <= value <= highest
-    ):
-        limit = f"; use 0 to {highest:,.0f}" if highest < math.inf else ""
-        raise InputError(f"{type(node).__name__}'s {name} cannot be {value!r:.80}{limit}")
+def _settle(node: Any, *names: str) -> None:
+    """Check attributes, and turn the likes of numpy's numbers into Python's own."""
+    for name in names:
+        value, (kind, convert, highest) = getattr(node, name), _ATTRIBUTES[name]
+        if not isinstance(value, kind) or (highest and not 0 <= value <= highest):
+            limit = f"; use 0 to {highest:,.0f}" if highest else ""
+            raise InputError(f"{type(node).__name__}'s {name} cannot be {value!r:.80}{limit}")
+        msgspec.structs.force_setattr(node, name, convert(value))
 
 
-class Term(msgspec.Struct, frozen=True, tag=True):
+class Term(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     """Text that is analysed. If that gives several terms, a required Term needs them all."""
 
     text: str
     field: str | None = None
-    boost: float = 1.0
+    boost: float = _ONE
 
     def __post_init__(self) -> None:
-        if type(self.text) is not str or self.boost != 1:
-            _check(self, "text", str)
-            _check(self, "boost", (int, float), MAX_BOOST)
+        if not (type(self.text) is str and self.field is None and self.boost is _ONE):
+            _settle(self, "text", "field", "boost")
 
 
-class Phrase(msgspec.Struct, frozen=True, tag=True):
+class Phrase(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     """Words in this order within one field, with at most `slop` extra positions among them."""
 
     text: str
-    slop: int = 0
+    slop: int = _ZERO
     field: str | None = None
-    boost: float = 1.0
+    boost: float = _ONE
 
     def __post_init__(self) -> None:
-        _check(self, "text", str)
-        _check(self, "slop", int, MAX_SLOP)
-        _check(self, "boost", (int, float), MAX_BOOST)
+        is_plain = type(self.text) is str and self.field is None and self.boost is _ONE
+        if not (is_plain and self.slop is _ZERO):
+            _settle(self, "text", "slop", "field", "boost")
 
 
 class Range(msgspec.Struct, frozen=True, tag=True):
@@ -60,26 +71,24 @@ class Range(msgspec.Struct, frozen=True, tag=True):
     include_high: bool = True
 
 
-class Bool(msgspec.Struct, frozen=True, tag=True):
+class Bool(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     """All of `must`, none of `must_not`, and enough of `should`: one, unless there is a `must`."""
 
     must: "tuple[Node, ...]" = ()
     should: "tuple[Node, ...]" = ()
     must_not: "tuple[Node, ...]" = ()
-    min_should_match: int = 0
-    boost: float = 1.0
+    min_should_match: int = _ZERO
+    boost: float = _ONE
 
     def __post_init__(self) -> None:
-        if self.min_should_match != 0 or self.boost != 1:
-            _check(self, "min_should_match", int)
-            _check(self, "boost", (int, float), MAX_BOOST)
-        for role, given in (
-            ("must", self.must),
-            ("should", self.should),
-            ("must_not", self.must_not),
+        if not (self.min_should_match is _ZERO and self.boost is _ONE):
+            _settle(self, "min_should_match", "boost")
+        if not (
+            type(self.must) is type(self.should) is type(self.must_not) is tuple
+            and _NODE_TYPES.issuperset(map(type, self.must + self.should + self.must_not))
         ):
-            if type(given) is not tuple or not _NODE_TYPES.issuperset(map(type, given)):
-                msgspec.structs.force_setattr(self, role, _members(role, given))
+            for role in "must", "should", "must_not":
+                msgspec.structs.force_setattr(self, role, _members(role, getattr(self, role)))
 
 
 class Vector(msgspec.Struct, frozen=True, tag=True):
@@ -113,7 +122,7 @@ def pack_query(query: Any) -> bytes:
             return _OBJECT + msgspec.msgpack.encode(query)
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object[:80]!a} is not valid Unicode text") from None
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError, OverflowError, RecursionError):
         pass
     raise InputError(f"{query!r:.80} is not a string or any other kind of query")
 

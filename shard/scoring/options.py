@@ -16,6 +16,12 @@ def option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
+def check_whole(name: str, value: Any, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not lowest <= value <= highest:
+        raise InputError(f"{name} is {value!r}; use a whole number from {lowest} to {highest:,}")
+    return int(value)
+
+
 @dataclass(frozen=True)
 class Scoring:
     """Holds text and numbers only, and never names a file, so that it can come from a request."""
@@ -52,9 +58,8 @@ class Scoring:
         self._bound("b", 1, "0 (ignore length) to 1 (normalise fully)")
         self._bound("tie_breaker", 1, "0 (the best field only) to 1 (the sum)")
         self._bound("fb_weight", 1, "0 (feedback only) to 1 (the original query only)")
-        for name in "fb_docs", "fb_terms":
-            if type(value := getattr(self, name)) is not int or not 1 <= value <= 1000:
-                raise InputError(f"{name} is {value!r}; use a whole number from 1 to 1000")
+        check_whole("fb_docs", self.fb_docs, 1, 1000)
+        check_whole("fb_terms", self.fb_terms, 1, 1000)
         if self.k3 is not None:
             self._bound("k3", math.inf, "0 (count a repeated term once) or more")
         if self.delta is not None:

@@ -7,10 +7,11 @@ import sys
 import time
 from itertools import groupby
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardrank.cluster import InputError, fuse
+from shardrank.cluster import Index, InputError, fuse
 from shardrank.cluster.api import run_job
 from shardrank.cluster.formats import output_file
 from shardrank.coordinator import searcher
@@ -53,6 +54,18 @@ def test_exclusions_and_allowed_sets_apply_before_the_top_k(index, tmp_path):
         assert ranking(index.search(queries[0], 5, **{option: sets["0"]})) == kept["0"]
         alike = by_query(index.search_batch([queries[0]] * 3, 5, **{option: sets["0"]}))
         assert list(alike.values()) == [kept["0"]] * 3
+
+
+def test_queries_may_be_a_column_of_a_table(index):
+    queries = random_queries(0, 10)
+    column = pa.table({"text": queries})["text"]
+    assert by_query(index.search_batch(column, 5)) == by_query(index.search_batch(queries, 5)) != {}
+
+
+def test_a_flag_given_as_text_is_refused_rather_than_taken_as_true(index):
+    with pytest.raises(InputError, match="overwrite is 'no'; use True or False"):
+        Index.build(folder_of(index), ["other"], overwrite="no", runtime="threads")
+    assert len(index) == 400
 
 
 def test_queries_that_find_themselves(build, capsys):

@@ -80,6 +80,20 @@ def test_it_is_quiet_leaves_the_process_as_it_was_and_stops_with_the_last_index(
     run(start, script)
 
 
+def test_options_may_be_numpy_values(start):
+    script = """
+        import numpy as np
+        with Index.build("index", documents(200), shards=np.int64(2), quiet=np.True_) as index:
+            plain = dict(model="bm25l", syntax=True, rm3=True, fb_docs=3, min_should_match=1)
+            expected = index.search_batch(QUERIES, **plain)
+            given = {name: np.array(value)[()] for name, value in plain.items()}
+            assert len(expected) and index.search_batch(QUERIES, **given) == expected
+            index.reshard(np.int64(3))
+            assert index.search_batch(QUERIES, **plain | {"syntax": 1}) == expected
+    """
+    run(start, script)
+
+
 def test_calls_take_a_private_socket_and_errors_still_come_through(start):
     script = """
         import pytest

@@ -6,6 +6,7 @@ import math
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from shardrank.cluster import Bool, Index, InputError, Phrase, Term
@@ -201,6 +202,7 @@ def test_a_filter_keeps_the_same_hits_however_selective_it_is(build):
         ({"b": 1.4}, "b is 1.4; use 0"),
         ({"k1": math.nan}, "k1 is nan"),
         ({"k": 0}, "k is 0"),
+        ({"syntax": "false"}, "use True or False"),
         ({"delta": 1}, "bm25plus"),
         ({"model": "impact"}, "--vectors"),
         ({"synonyms": "rules.txt"}, "no synonym rule"),
@@ -211,6 +213,29 @@ def test_a_filter_keeps_the_same_hits_however_selective_it_is(build):
 def test_a_wrong_option_is_named(options, message, index):
     with pytest.raises(InputError, match=message):
         index.search("dog", **options)
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: Term("dog", field=5), "field"),
+        (lambda: Term("dog", boost=math.nan), "boost"),
+        (lambda: Phrase("lazy dog", slop=0.0), "slop"),
+        (lambda: Bool(should=["dog"], min_should_match=10**30), "min_should_match"),
+    ],
+)
+def test_a_query_object_names_its_wrong_attribute(make, name):
+    with pytest.raises(InputError, match=f"'s {name} cannot be"):
+        make()
+
+
+def test_query_objects_take_numpy_values(index):
+    def query(number, count, text):
+        should = [Term(text("dog"), text("text"), number(2)), Phrase(text("lazy dog"), count(1))]
+        return Bool(should=should, min_should_match=count(2), boost=number(0.5))
+
+    expected = ranking(index.search(query(float, int, str)))
+    assert expected and ranking(index.search(query(np.float32, np.int64, np.str_))) == expected
 
 
 def test_a_feature_without_its_data_names_the_build_option(build):
