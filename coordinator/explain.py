@@ -77,10 +77,10 @@ class Explanation:
 def explain(searcher: Searcher, text: Strings, doc_id: str, scoring: Scoring) -> Explanation:
     queries = searcher.prepare(text, scoring)
     local = searcher.gather(queries)
-    by_stats, shard = {}, None
+    by_stats, shard, ids = {}, None, Strings.of([doc_id])
     for name in "global", "local":
         statistics = add_up(local.values()) if shard is None else local[shard]
-        request = CountTerms(doc_id, queries, weigh(queries, statistics, scoring), scoring.model)
+        request = CountTerms(ids, queries, weigh(queries, statistics, scoring), scoring.model)
         found = {n: counts for n, counts in searcher.ask_all(request).items() if counts is not None}
         if not found:
             raise NoSuchDocumentError(doc_id)

@@ -59,7 +59,7 @@ class Values(msgspec.Struct, tag=True):
 
 
 class CountTerms(msgspec.Struct, tag=True):
-    doc_id: str
+    doc_id: Strings
     queries: Queries
     weights: Weights
     model: str

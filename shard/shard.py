@@ -111,10 +111,10 @@ class Shard:
         return Strings.placed(ids.size, parts)
 
     def count_terms(
-        self, doc_id: str, queries: Queries, weights: Weights, model: str
+        self, doc_id: Strings, queries: Queries, weights: Weights, model: str
     ) -> Counts | None:
         for part in self._segments:
-            if (row := part.live.find_rows(Strings.of([doc_id]))[0]) >= 0:
+            if (row := part.live.find_rows(doc_id)[0]) >= 0:
                 return count_in_row(part, row, queries, weights, model)
         return None
 

@@ -15,14 +15,14 @@ from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from ...shard.stored import Fields, parse_record
 from .connection import Connection
+from .keywords import split_options
 from .options import (
     AddOptions,
     BuildOptions,
     MemoryOptions,
     RuntimeOptions,
-    split_options,
 )
-from .results import Change, Hits, Replica, id_list
+from .results import Change, Hits, Replica, id_list, one_id
 from .search_options import split_scoring
 from .single import search_many
 from .statistics import IndexStatistics, index_statistics
@@ -136,7 +136,7 @@ class Index:
     def explain(self, query: Any, doc_id: str | int, **options: Any) -> Explanation:
         (scoring,) = split_scoring(options)
         with self._connection.searcher() as searcher:
-            return explain(searcher, Strings.of([pack_query(query)]), id_list(doc_id)[0], scoring)
+            return explain(searcher, Strings.of([pack_query(query)]), one_id(doc_id), scoring)
 
     def analyze(self, text: str) -> list[str]:
         """The terms that this index's analyzer finds in a text."""

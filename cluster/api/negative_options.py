@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ...shard.errors import InputError
-from ...shard.scoring.options import option
+from ...shard.scoring.options import check_whole, option
 
 LAYOUTS = ("triplet", "n-tuple", "tevatron")
 
@@ -17,9 +17,8 @@ class NegativeOptions:
     layout: str = option("triplet", "triplet or n-tuple (sentence-transformers), or tevatron.")
 
     def __post_init__(self) -> None:
-        if type(self.count) is not int or not 1 <= self.count <= 10_000:
-            raise InputError(f"count is {self.count!r}; use 1 to 10,000")
-        if type(self.seed) is not int or self.seed < 0:
+        check_whole("count", self.count, 1, 10_000)
+        if self.seed < 0:
             raise InputError(f"seed is {self.seed!r}; use a whole number from 0")
         if self.layout not in LAYOUTS:
             raise InputError(f"layout is {self.layout!r}; use one of {', '.join(LAYOUTS)}")

@@ -22,8 +22,8 @@ from ..formats.queries import QueryBlock
 from ..formats.runs import json_lines, run_format
 from .batches import BatchJob
 from .connection import Connection
+from .keywords import split_options
 from .negative_options import NegativeOptions
-from .options import split_options
 
 Passage = dict[str, str]  # docid, title and text, as Tevatron has them
 _PASSAGES = pa.list_(pa.struct({"docid": pa.string(), "title": pa.string(), "text": pa.string()}))

@@ -1,10 +1,8 @@
 """What can be chosen when an index is opened or written? Declared once, for Python and the shell."""
 
-import dataclasses
-import difflib
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ...shard.errors import InputError
@@ -21,7 +19,9 @@ class RuntimeOptions:
     runtime: str | None = option(None, "ray (actors and tasks) or threads (this process alone).")
     address: str | None = option(None, "Join the Ray cluster at this address, or 'auto'.")
     replicas: int = option(1, "Actors for each shard.")
-    cache_dir: str | None = option(None, "Where each node keeps its copies of an s3:// index.")
+    cache_dir: str | Path | None = option(
+        None, "Where each node keeps its copies of an s3:// index."
+    )
     quiet: bool = option(False, "Print no progress or notices.")
 
     def __post_init__(self) -> None:
@@ -81,30 +81,6 @@ class BuildOptions(ContentOptions, AddOptions):
     shards: int | None = option(None, "How many shards. By default, chosen by size and cores.")
     route: str = option("hash", "How documents go to shards: hash, range or field:NAME.")
     overwrite: bool = option(False, "Replace an existing index, atomically.")
-
-
-def split_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
-    """An instance of each kind of options, from the keywords that belong to it."""
-    groups = [dataclasses.fields(kind) for kind in kinds]
-    known = [field.name for group in groups for field in group]
-    for name in given.keys() - known:
-        guess = difflib.get_close_matches(name, known, 1)
-        advice = f"did you mean {guess[0]}?" if guess else f"there are {', '.join(known)}"
-        raise InputError(f"there is no option {name}; {advice}")
-    return [
-        kind(**{f.name: _plain(f, given[f.name]) for f in group if f.name in given})
-        for kind, group in zip(kinds, groups, strict=True)
-    ]
-
-
-def _plain(field: dataclasses.Field[Any], value: Any) -> Any:
-    """As Python's own type, which is what can travel to the shards."""
-    value = value.item() if getattr(value, "shape", None) == () else value  # a numpy scalar
-    if not isinstance(field.default, bool):
-        return value
-    if not isinstance(value, int | None):  # "false" and "no" would count as true.
-        raise InputError(f"{field.name} is {value!r:.80}; use True or False")
-    return bool(value)
 
 
 def checked_k(k: Any) -> int:

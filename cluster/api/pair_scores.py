@@ -10,7 +10,7 @@ from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from ...shard.search.id_sets import IdSets
 from .connection import Connection
-from .results import id_list
+from .results import one_id
 from .search_options import split_scoring
 
 _PAIRS_A_CHUNK = 1 << 12
@@ -22,7 +22,7 @@ def score_pairs(
     (scoring,) = split_scoring(options)
     if scoring.rm3:
         raise InputError("pairs cannot be scored with rm3; use search with allow= instead")
-    remaining, scores = ((pack_query(query), id_list(doc)[0]) for query, doc in pairs), []
+    remaining, scores = ((pack_query(query), one_id(doc)) for query, doc in pairs), []
     with connection.searcher() as searcher:
         while chunk := list(islice(remaining, _PAIRS_A_CHUNK)):
             wanted = defaultdict(set)

@@ -106,6 +106,12 @@ def id_list(ids: Any) -> list[str]:
     return list(map(str, listed))
 
 
+def one_id(given: Any) -> str:
+    if len(ids := id_list(given)) != 1:
+        raise InputError(f"{given!r:.80} is not one id")
+    return ids[0]
+
+
 def hit_lists(
     hits: columns.Hits, shards: Array, records: Sequence[bytes | None], shown: list[str] | None,
     for_json: bool,

@@ -8,9 +8,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from ...shard.errors import InputError
 from ...shard.scoring.options import Scoring, check_whole, option
 from .content_options import Names
-from .options import split_options
+from .keywords import split_options
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class BatchOptions:
 class SingleOptions:
     """For Python only."""
 
-    exclude: Iterable[str | int] | None = None
-    allow: Iterable[str | int] | None = None
+    exclude: str | int | Iterable[str | int] | None = None
+    allow: str | int | Iterable[str | int] | None = None
     search_after: Any = None  # a Hit, or its (score, id)
     rerank: Callable[[list[tuple[str, str]]], Sequence[float]] | None = None
     rerank_depth: int = 100
@@ -75,6 +76,8 @@ def _synonym_rules(rules: Any) -> str:
 
     if isinstance(rules, os.PathLike):
         return "\n".join(read_lines(Path(rules)))
+    if not isinstance(rules, Iterable):
+        raise InputError(f"synonyms is {rules!r:.80}; use rules as text, a Path, a list or a dict")
     if isinstance(rules, Mapping):
         listed = {
             word: [others] if isinstance(others, str) else others for word, others in rules.items()

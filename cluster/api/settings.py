@@ -40,7 +40,7 @@ def settings_of(options: BuildOptions, routing: Routing) -> Settings:
         stop_words=stop_words,
         filter_fields=tuple(field_keys(options.filter_fields or ())),
         vectors=options.vectors,
-        max_weight=options.max_weight,
+        max_weight=options.max_weight and float(options.max_weight),
         auto_id=options.auto_id,
         id_field=options.id_field and field_key(options.id_field),
         fields=fields,

@@ -12,7 +12,16 @@ from ...shard.search.id_sets import IdSets
 from ...shard.stored import parse_record, searchable_text
 from .connection import Connection
 from .options import checked_k
-from .results import Hit, Hits, grouping_field, hit_lists, id_list, shown_fields, warn_if_partial
+from .results import (
+    Hit,
+    Hits,
+    grouping_field,
+    hit_lists,
+    id_list,
+    one_id,
+    shown_fields,
+    warn_if_partial,
+)
 from .search_options import ResultOptions, SingleOptions, split_scoring
 
 
@@ -61,7 +70,7 @@ def _cursor(single: SingleOptions) -> tuple[float, str] | None:
         raise InputError("search_after follows the index's order, so it cannot be used with rerank")
     try:
         score, doc_id = (after.score, after.id) if isinstance(after, Hit) else after
-        return float(score), id_list(doc_id)[0]
+        return float(score), one_id(doc_id)
     except (TypeError, ValueError):
         raise InputError(
             f"search_after is {after!r:.80}; give the last hit, or its score and id"

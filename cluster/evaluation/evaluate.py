@@ -7,7 +7,7 @@ from typing import Any
 
 from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
-from ..api.options import split_options
+from ..api.keywords import split_options
 from .judgements import Qrels, read_qrels
 from .measures import DEFAULT_MEASURES, Judge, Measures
 from .options import ComparisonOptions

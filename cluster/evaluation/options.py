@@ -60,7 +60,7 @@ class StudyOptions:
 
 @dataclass(frozen=True)
 class TuneOptions(StudyOptions):
-    measure: str = option("nDCG@10", "What to maximise, as ir-measures names it.")
+    measure: str | Any = option("nDCG@10", "What to maximise, as ir-measures names it.")
     k1: str | float | Sequence[float] | None = option(
         None, "Values of k1 to try, as 0.9,1.2. By default 0.5 to 2, in steps of 0.1."
     )

@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -43,11 +43,15 @@ def as_batches(data: Any) -> Iterable[pa.RecordBatch] | None:
             return pa.RecordBatchReader.from_stream(data)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # A pandas column of mixed types.
             return None
+        except ValueError as error:  # Two columns of one name.
+            raise InputError(f"the table cannot be read: {error}") from None
     return None
 
 
 def as_records(data: Any, known_fields: Collection[str], id_field: str) -> Iterator[Any]:
     """Texts or dicts. A mapping is one record if it has a known field, or else id to document."""
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return (item.as_py() for item in data)
     if hasattr(data, "itertuples"):
         table = data.reset_index() if data.index.name else data
         return iter(table.astype(object).where(table.notna(), None).to_dict("records"))
@@ -83,6 +87,12 @@ def spool(
 
 def json_line(record: Any) -> bytes:
     """What is wrong with a record is left for the reader to report, with its number."""
+    if isinstance(record, tuple):
+        if not hasattr(record, "_asdict"):
+            raise InputError(
+                f"{record!r:.80} could be an id and a text, or tokens; give dicts, or lists of tokens"
+            )
+        record = cast(Any, record)._asdict()
     if isinstance(record, str | list):  # A text, or its tokens.
         record = {"text": record}
     elif isinstance(record, Mapping) and (

@@ -75,19 +75,21 @@ class Parquet:
 
 def _rows(batch: pa.RecordBatch, wanted: Collection[str]) -> Rows:
     batch.validate(full=True)
+    given = batch  # Numbers are stored as numbers.
     for place, column in enumerate(batch.columns):
         # Arrow writes 7.0 as "7", which is how pandas' integers with gaps should read.
         if pa.types.is_floating(column.type) and field_key(batch.schema.names[place]) in wanted:
             values = pa.array(column.to_numpy(zero_copy_only=False), from_pandas=True)
             batch = batch.set_column(place, batch.schema.names[place], values.cast(pa.string()))
-    rows = rows_of_table(batch, np.arange(len(batch)), len(batch), wanted)
+    rows = rows_of_table(batch, np.arange(len(batch)), len(batch), wanted, given)
     if rows is None:
         gatherer = RecordGatherer(wanted)
-        for number, record in enumerate(batch.to_pylist()):
+        records = batch.to_pylist()
+        for number, stored in enumerate(records if given is batch else given.to_pylist()):
             try:
-                gatherer.add(number, record)
+                gatherer.add(number, records[number], stored)
             except ValueError as error:
-                gatherer.reject(number, error, encode_json(record))
+                gatherer.reject(number, error, encode_json(stored))
         rows = gatherer.rows(len(batch))
     sizes = sum((column.lengths for column in rows.columns.values()), np.zeros(len(rows.lines)))
     return rows.without(sizes > MAX_RECORD_BYTES, TOO_LONG)

@@ -84,6 +84,12 @@ def encode_json(value: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' marks for a missing value
+        return None
+    if isinstance(value, np.datetime64):  # Its tolist() may be a count of nanoseconds.
+        return None if np.isnat(value) else str(value)
+    if isinstance(value, np.floating):  # Widened, a float32's 0.1 would not equal 0.1.
+        return float(str(value))
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -119,7 +125,9 @@ class RecordGatherer:
         self._sizes: dict[str, int] = {}
         self._rejects: list[Reject] = []
 
-    def add(self, line: int, record: dict[str, Any], json: bytes | None = None) -> None:
+    def add(
+        self, line: int, record: dict[str, Any], stored: bytes | dict[str, Any] | None = None
+    ) -> None:
         """Raises ValueError for a record that cannot be used."""
         texts, sizes = {}, self._sizes
         for name, value in record.items():
@@ -133,7 +141,7 @@ class RecordGatherer:
                 texts[key] = _text_of(key, value).encode()
         self._lines.append(line)
         self._texts.append(texts)
-        self._records.append(json or record)
+        self._records.append(stored or record)
 
     def reject(self, line: int, cause: Exception | str, record: bytes) -> None:
         self._rejects.append(reject(line, cause, record))
@@ -173,7 +181,11 @@ def check_distinct(names: Iterable[str], wanted: Collection[str], label: str) ->
 
 
 def rows_of_table(
-    table: pa.Table | pa.RecordBatch, lines: Array, span: int, wanted: Collection[str]
+    table: pa.Table | pa.RecordBatch,
+    lines: Array,
+    span: int,
+    wanted: Collection[str],
+    stored: pa.RecordBatch | None = None,
 ) -> Rows | None:
     """None if a wanted column is not plain text or integers, and needs a look at each value."""
     columns, sizes = {}, {}
@@ -189,6 +201,6 @@ def rows_of_table(
             columns[key] = strings
 
     def records() -> Strings:
-        return Strings.of(list(map(encode_json, table.to_pylist())))
+        return Strings.of(list(map(encode_json, (stored or table).to_pylist())))
 
     return Rows(span, lines, columns, sizes, records)

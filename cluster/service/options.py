@@ -25,7 +25,9 @@ class ServeOptions:
     host: str = option("127.0.0.1", "The interface to listen on. Any but loopback needs a token.")
     port: int = option(8000, "The port to listen on; 0 takes a free one.")
     writable: bool = option(False, "Let requests add and delete documents.")
-    token_file: str | None = option(None, f"A file with the API token. Default: ${TOKEN_VARIABLE}.")
+    token_file: str | Path | None = option(
+        None, f"A file with the API token. Default: ${TOKEN_VARIABLE}."
+    )
     max_requests: int = option(512, "Requests running or queued; more are refused with 429.")
 
     def __post_init__(self) -> None:

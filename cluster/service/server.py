@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from ...shard.errors import InputError, ShardrankError
 from ..api.index import Index, connection_of
-from ..api.options import RuntimeOptions, split_options
+from ..api.keywords import split_options
+from ..api.options import RuntimeOptions
 from ..extras import needs_extra
 from .options import TOKEN_VARIABLE, ServeOptions
 

@@ -16,7 +16,8 @@ from ...shard.query.nodes import holds_objects
 from ...shard.scoring.options import Scoring, check_whole
 from ...shard.stored import searchable_text
 from ..api.index import Index, connection_of
-from ..api.options import RuntimeOptions, split_options
+from ..api.keywords import split_options
+from ..api.options import RuntimeOptions
 from ..evaluation import inputs
 from ..formats.options import QueryOptions
 from . import results

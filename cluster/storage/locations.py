@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...shard.errors import InputError
@@ -23,14 +24,15 @@ def as_url(location: str | os.PathLike[str]) -> str | None:
     return None
 
 
-def open_storage(location: str | os.PathLike[str], cache_dir: str | None) -> Storage:
+def open_storage(location: str | os.PathLike[str], cache_dir: str | Path | None) -> Storage:
     if (url := as_url(location)) is None:
         return Storage(os.path.abspath(os.path.expanduser(location)))
     with needs_extra("s3"):
         from .s3 import S3Storage
-    if cache_dir and not os.fspath(cache_dir).startswith("~"):  # Each node has its own home.
-        cache_dir = os.path.abspath(cache_dir)
-    return S3Storage(url, cache_dir)
+    folder = os.fspath(cache_dir or "")
+    if folder and not folder.startswith("~"):  # Each node has its own home.
+        folder = os.path.abspath(folder)
+    return S3Storage(url, folder or None)
 
 
 def absolute(location: str) -> str:

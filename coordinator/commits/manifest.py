@@ -47,6 +47,7 @@ class Commit(msgspec.Struct, frozen=True):
 
     def encode(self) -> bytes:
         body = msgspec.msgpack.encode(self)
+        msgspec.msgpack.decode(body, type=Commit)  # What cannot be read back must not be published.
         return _HEADER.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body)) + body
 
 

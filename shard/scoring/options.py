@@ -70,9 +70,6 @@ class Scoring:
             self._choose("combine", "sum", "dismax")
         if self.tie_breaker and self.combine != "dismax":
             raise InputError("tie_breaker needs --combine dismax")
-        for name in "weights", "field_b", "min_should_match", "filter", "synonyms":
-            if not isinstance(value := getattr(self, name), str | None):
-                raise InputError(f"{name} is {value!r}; use text")
         self.field_weights(), self.field_bs(), self.should_count(0)  # pyright: ignore[reportUnusedExpression]
 
     @property

@@ -62,9 +62,20 @@ def test_queries_may_be_a_column_of_a_table(index):
     assert by_query(index.search_batch(column, 5)) == by_query(index.search_batch(queries, 5)) != {}
 
 
-def test_a_flag_given_as_text_is_refused_rather_than_taken_as_true(index):
-    with pytest.raises(InputError, match="overwrite is 'no'; use True or False"):
-        Index.build(folder_of(index), ["other"], overwrite="no", runtime="threads")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"overwrite": "no"}, "overwrite is 'no'; use True or False"),
+        ({"id_field": 0}, "id_field is 0; use text"),
+        ({"store": False}, "store is False; use text or a list"),
+        ({"encoding": None}, "encoding is None; use text"),
+        ({"filter_fields": "a\udc80"}, "filter_fields is .* not valid Unicode"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_refused_and_replaces_nothing(options, message, index):
+    options = {"overwrite": True, "runtime": "threads"} | options
+    with pytest.raises(InputError, match=message):
+        Index.build(folder_of(index), [{"id": 1, "text": "other"}], **options)
     assert len(index) == 400
 
 

@@ -7,6 +7,7 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -115,6 +116,8 @@ def test_another_encoding_is_named_not_guessed(encoding, build, expected, tmp_pa
     [
         iter,
         pd.DataFrame,
+        lambda docs: pd.DataFrame(docs).itertuples(index=False),
+        lambda docs: pa.array(docs),
         lambda docs: pd.DataFrame(docs).set_index("id"),
         lambda docs: pd.DataFrame(docs).assign(id=["007", 7, -5]),
         pl.DataFrame,
@@ -132,6 +135,27 @@ def test_a_hugging_face_dataset_is_read_as_it_is_selected(build, expected):
     datasets = pytest.importorskip("datasets")
     data = datasets.Dataset.from_list([{"id": "x", "title": "power", "text": ""}, *DOCS])
     assert ranking(build(data.select([3, 1, 2])).search(QUERY)) == expected
+
+
+@pytest.mark.parametrize("tags", [None, [["a"], []]])
+def test_a_table_s_floats_are_stored_as_numbers_even_when_filtered_by(tags, build):
+    table = pd.DataFrame({"id": [1, 2], "text": "cat", "price": [1.5, 7.0], "tags": tags})
+    index = build(table, filter_fields=table.columns[2 : 4 if tags else 3])
+    assert [hit.fields["price"] for hit in index.search("cat", filter="price:>0")] == [1.5, 7]
+
+
+def test_records_may_hold_the_values_of_numpy_and_pandas(build):
+    day = np.datetime64("2020-01-02", "ns")
+    records = [
+        {"id": 1, "title": pd.NA, "text": "cat", "day": pd.NaT, "price": np.float32("nan")},
+        {"id": 2, "title": "a", "text": "cat", "day": day, "price": np.float32(0.1)},
+    ]
+    index = build(records, filter_fields="day,price")
+    assert index.get(1) == dict.fromkeys(records[0]) | {"id": 1, "text": "cat"}
+    for condition in "day:*", "day:2020-01", "price:0.1":
+        assert [hit.id for hit in index.search("cat", filter=condition)] == ["2"]
+    with pytest.raises(InputError, match="could be an id and a text, or tokens"):
+        index.add([("3", "cat")])
 
 
 def test_texts_get_ids_from_zero_that_are_never_reused(build):
