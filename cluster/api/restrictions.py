@@ -11,7 +11,6 @@ import numpy as np
 from ...coordinator.selection import Selection
 from ...shard.kernels.strings import Strings
 from ...shard.search.id_sets import IdSets
-from ..formats.pairs import read_pairs
 from .results import id_list
 from .search_options import BatchOptions
 
@@ -51,8 +50,13 @@ def _by_query(given: Any) -> dict[str, list[str]] | list[str] | None:
     """A list stands for all queries."""
     if given is None:
         return None
+    from ..evaluation.pairs import listed, read_pairs
+
     if isinstance(given, Mapping):
-        return {str(query): id_list(ids) for query, ids in given.items()}
+        return {
+            str(query): id_list(listed(ids) if isinstance(ids, Mapping) else ids)
+            for query, ids in given.items()
+        }
     if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
         return read_pairs(given)
     return id_list(given)

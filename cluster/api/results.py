@@ -93,13 +93,16 @@ def warn_if_partial(searcher: Searcher) -> list[int]:
 
 
 def id_list(ids: Any) -> list[str]:
-    """One id or several. An integer stands for its decimal string."""
+    """One id or several. An integer stands for its decimal string, and a hit for its id."""
     if type(ids) in (list, set, tuple) and set(map(type, ids)) <= {str}:
         return list(ids)
+    if hasattr(ids, "columns"):  # Iterating would give the columns' names.
+        raise InputError("a table is not a list of ids; give one of its columns")
     listed: list[Any] = (
         list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
     )
     listed = [item.as_py() if hasattr(item, "as_py") else item for item in listed]
+    listed = [item.id if isinstance(item, Hit) else item for item in listed]
     for item in listed:
         if isinstance(item, bool) or not isinstance(item, str | Integral):
             raise InputError(f"{item!r:.80} is not an id; ids are strings")

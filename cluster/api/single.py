@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ...coordinator.selection import Selection, select
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
@@ -30,8 +32,10 @@ def search_many(
     for_json: bool = False,
 ) -> list[Hits]:  # fmt: skip
     scoring, wanted, single = split_scoring(options, ResultOptions, SingleOptions)
-    if isinstance(queries, str):
-        raise InputError("queries is a bare string; pass a list of queries")
+    if isinstance(queries, str | Mapping) or hasattr(queries, "columns"):
+        kind = "bare string" if isinstance(queries, str) else type(queries).__name__
+        raise InputError(f"queries is a {kind}; pass a list of queries")
+    queries = list(queries)
     texts, k = Strings.of(list(map(pack_query, queries))), checked_k(k)
     depth = max(k, checked_k(single.rerank_depth)) if single.rerank else k
     with connection.searcher(wanted.allow_partial, wanted.profile) as searcher:
@@ -77,12 +81,13 @@ def _cursor(single: SingleOptions) -> tuple[float, str] | None:
         ) from None
 
 
-def _reranked(hits: list[Hit], scores: Sequence[float]) -> list[Hit]:
+def _reranked(hits: list[Hit], given: Sequence[float]) -> list[Hit]:
+    scores = np.array(list(given), np.float64).ravel()  # A model's logits come as a column.
+    if np.isnan(scores).any():
+        raise InputError("rerank gave a score that is not a number")
     if len(scores) != len(hits):
         raise InputError(f"rerank gave {len(scores)} scores for {len(hits)} pairs")
-    order = sorted(
-        zip(map(float, scores), hits, strict=True), key=lambda pair: (-pair[0], pair[1].id)
-    )
+    order = sorted(zip(scores.tolist(), hits, strict=True), key=lambda pair: (-pair[0], pair[1].id))
     return [
         dataclasses.replace(hit, score=score, rank=rank)
         for rank, (score, hit) in enumerate(order, 1)

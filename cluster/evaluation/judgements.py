@@ -16,9 +16,9 @@ Qrels = dict[str, dict[str, int]]
 Run = dict[str, dict[str, float]]
 _Row = tuple[str, str, str, Any]  # where, query, document, grade
 
-_GRADE_NAMES = ("relevance", "score", "label", "rel", "grade")
+GRADE_NAMES = ("relevance", "score", "label", "rel", "grade")
 _LINES = Columns(
-    names=[(*QUERY_NAMES, "query", "topic"), (*DOCUMENT_NAMES, "doc", "document"), _GRADE_NAMES],
+    names=[(*QUERY_NAMES, "query", "topic"), (*DOCUMENT_NAMES, "doc", "document"), GRADE_NAMES],
     places=(0, -2, -1),
     widths=(3, 4),
     example="'query 0 document grade' or 'query document grade' on every line",
@@ -66,7 +66,7 @@ def _rows(source: Any) -> Iterator[_Row]:
         return
     queries = column(table, QUERY_NAMES, pa.string()).to_pylist()
     docs = column(table, DOCUMENT_NAMES, pa.string()).to_pylist()
-    grades = column(table, _GRADE_NAMES, pa.float64()).to_pylist()
+    grades = column(table, GRADE_NAMES, pa.float64()).to_pylist()
     for number, row in enumerate(zip(queries, docs, grades, strict=True), 1):
         yield f"the judgements, row {number}", *row
 

@@ -16,7 +16,7 @@ from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
 from .files import InputFile, Scratch
 from .names import QUERY_ID_NAMES, QUERY_TEXT_NAMES
-from .objects import as_batches, as_paths, spool
+from .objects import as_batches, as_paths, as_records, spool
 from .options import QueryOptions
 from .paths import find_files
 from .rows import Reader, Rows, describe
@@ -70,6 +70,8 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
         return _from_files(queries, options)
     if isinstance(queries, pa.Array | pa.ChunkedArray):
         queries = queries.to_pylist()
+    if isinstance(queries, Mapping) and _is_columns(queries, options):
+        return _from_files(as_records(queries, set(map(field_key, queries)), "id"), options)
     if hasattr(queries, "items"):
         return _from_pairs(iter(queries.items()))
     if not isinstance(queries, Iterable):
@@ -82,6 +84,15 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     return _from_pairs(
         enumerate(chain(head, items)), _BLOCK_QUERIES if isinstance(queries, Sized) else 32
     )
+
+
+def _is_columns(queries: Mapping[Any, Any], options: QueryOptions) -> bool:
+    """Such as a batch of a Hugging Face dataset. Otherwise lists are tokens, and keys are ids."""
+    if not all(isinstance(column, list) for column in queries.values()):
+        return False
+    names = {field_key(str(key)) for key in queries}
+    is_named = bool(options.query_field) or not names.isdisjoint(QUERY_TEXT_NAMES)
+    return is_named and len(set(map(len, queries.values()))) == 1
 
 
 def _from_pairs(

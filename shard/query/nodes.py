@@ -111,8 +111,13 @@ def _members(role: str, given: Any) -> tuple[Node, ...]:
 
 def pack_query(query: Any) -> bytes:
     """Text, a list of tokens, a dict of weights or a query object, for a column of strings."""
+    if isinstance(query, tuple):
+        raise InputError(
+            f"{query!r:.80} could be an id and a query, or tokens; "
+            "give a dict from ids to queries, or a list of tokens"
+        )
     try:
-        if isinstance(query, list | tuple) and all(isinstance(token, str) for token in query):
+        if isinstance(query, list) and all(isinstance(token, str) for token in query):
             query = " ".join(query)
         if isinstance(query, str):
             return query.encode()

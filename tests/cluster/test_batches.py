@@ -56,10 +56,46 @@ def test_exclusions_and_allowed_sets_apply_before_the_top_k(index, tmp_path):
         assert list(alike.values()) == [kept["0"]] * 3
 
 
-def test_queries_may_be_a_column_of_a_table(index):
+def test_queries_may_be_columns_and_pairs_are_not_taken_for_tokens(index):
     queries = random_queries(0, 10)
-    column = pa.table({"text": queries})["text"]
-    assert by_query(index.search_batch(column, 5)) == by_query(index.search_batch(queries, 5)) != {}
+    columns = {"qid": list(range(10)), "query": queries}
+    expected = by_query(index.search_batch(queries, 5))
+    for given in columns, pa.table(columns)["query"], [query.split() for query in queries]:
+        assert by_query(index.search_batch(given, 5)) == expected != {}
+    with pytest.raises(InputError, match="could be an id and a query"):
+        index.search_batch([("q1", queries[0])])
+    with pytest.raises(InputError, match="queries is a dict"):
+        index.search_many({"q1": queries[0]})
+
+
+def test_only_grades_from_one_restrict_whatever_holds_them(build):
+    index = build(["cat"] * 3)
+    ids = {"query_id": ["0", "0"], "doc_id": ["0", "1"]}
+    for given, left in [
+        ({0: {0: 1, 1: 0}}, "12"),
+        (pa.table(ids | {"relevance": [1, 0]}), "12"),
+        (pa.table(ids | {"score": [1, 0]}), "12"),
+        ({0: {0: 0.5, 1: 0.0}}, "2"),
+        (pa.table(ids | {"score": [0.5, 0.0]}), "2"),
+        (pa.table(ids | {"score": [1, 0], "rank": [1, 2]}), "2"),
+        (pa.table(ids), "2"),
+    ]:
+        assert index.search_batch(["cat"], exclude=given)["doc_id"].to_pylist() == list(left)
+
+
+def test_hits_stand_for_their_ids_and_a_table_does_not(build):
+    index = build(["cat"] * 3)
+    assert [hit.id for hit in index.search("cat", exclude=index.search("cat", 2))] == ["2"]
+    with pytest.raises(InputError, match="give one of its columns"):
+        index.delete(pa.table({"id": ["1"]}).to_pandas())
+
+
+def test_a_reranker_may_give_a_column_but_no_nan(build):
+    index = build(["cat"] * 3)
+    hits = index.search_many(iter(["cat"]), rerank=lambda _: [[1], [3], [2]])[0]
+    assert [hit.id for hit in hits] == ["1", "2", "0"]
+    with pytest.raises(InputError, match="not a number"):
+        index.search("cat", rerank=lambda _: [1, float("nan"), 2])
 
 
 @pytest.mark.parametrize(
