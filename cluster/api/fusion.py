@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ...coordinator.fusion import METHODS, Scored, fuse_runs
 from ...shard.errors import InputError
 from ...shard.kernels.jit import Array
 from ..evaluation.rankings import read_hits
-from ..formats.output_file import OutputFile
+from ..formats.output_file import OutputFile, output_path
 from ..formats.runs import LINE_ENCODERS, run_format
 from .options import checked_k
 from .results import RESULT_SCHEMA
@@ -39,11 +38,9 @@ def fuse(
         raise InputError("give a list of two or more runs")
     if not 0 <= rrf_k < math.inf:
         raise InputError(f"rrf_k is {rrf_k!r}; use 0 or more")
-    shares, k, format = (
-        _weights(weights, len(runs)),
-        checked_k(k),
-        run_format(Path(output)) if output else None,
-    )
+    shares, k = _weights(weights, len(runs)), checked_k(k)
+    path = output_path(output, *runs) if output else None
+    format = path and run_format(path)
     read = [read_hits(run) for run in runs]
     if not set(read[0].query_ids).intersection(*(run.query_ids for run in read[1:])):
         raise InputError("the runs share no query ids")
@@ -64,8 +61,8 @@ def fuse(
     fused = fused.take(fused.ranks() <= k)
     columns = [query_ids.take(fused.queries), doc_ids.take(fused.docs), fused.ranks(), fused.scores]
     table = pa.table(columns, schema=RESULT_SCHEMA)
-    if output and format:
-        with OutputFile(Path(output), RESULT_SCHEMA if format == "parquet" else None) as file:
+    if path and format:
+        with OutputFile(path, RESULT_SCHEMA if format == "parquet" else None) as file:
             file.write(0, table if format == "parquet" else LINE_ENCODERS[format](table))
     return table
 

@@ -109,7 +109,8 @@ class Index:
         from .run_job import write_run
 
         queries = Path(queries) if isinstance(queries, str) else queries
-        return write_run(BatchJob(self._connection, queries, k, options), Path(output), resume)
+        path = _output(output, queries, options)
+        return write_run(BatchJob(self._connection, queries, k, options), path, resume)
 
     def score(self, pairs: Iterable[tuple[Any, str | int]], **options: Any) -> list[float]:
         """The score of each (query, document id), or 0 where the document does not match."""
@@ -129,7 +130,7 @@ class Index:
         queries = Path(queries) if isinstance(queries, str) else queries
         mining = Mining(self._connection, queries, qrels, options)
         if output:
-            mining.write(Path(output))
+            mining.write(_output(output, queries, options, qrels))
         table = mining.schema.empty_table() if output else pa.concat_tables(mining.tables())
         return table.replace_schema_metadata({"report": json.dumps(mining.report)})
 
@@ -211,6 +212,14 @@ class Index:
         with connection.snapshots.newest() as commit:
             if problems := check(connection.storage, commit, budget):
                 raise DamagedIndexError("; ".join(problems))
+
+
+def _output(output: PathLike, queries: Any, options: dict[str, Any], qrels: Any = None) -> Path:
+    from ..formats.objects import as_paths
+    from ..formats.output_file import output_path
+
+    others = map(options.get, ("exclude", "allow", "synonyms"))
+    return output_path(output, *as_paths(queries) or (), qrels, *others)
 
 
 def connection_of(index: Index) -> Connection:

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
@@ -24,11 +23,6 @@ def write_run(job: BatchJob, output: Path, resume: bool) -> dict[str, Any]:
     format, settings_file = run_format(output), beside(output, "settings.json")
     if format == "trec" and job.wanted.show:
         raise InputError("a TREC run has no room for stored fields; write .jsonl or .parquet")
-    if any(
-        os.path.exists(p) and output.exists() and output.samefile(p)
-        for p in as_paths(job.queries) or ()
-    ):
-        raise InputError(f"{output} holds the queries; choose another name for the output")
     digest = _survey(job, format)
     if resume and digest is None:
         raise InputError(

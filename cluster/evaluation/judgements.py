@@ -57,8 +57,8 @@ def _rows(source: Any) -> Iterator[_Row]:
             ).items():
                 yield f"the judgements of query {query}", str(query), str(doc), grade
         return
-    if isinstance(source, str | os.PathLike) and (beir := Path(source, "qrels/test.tsv")).is_file():
-        source = beir
+    if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
+        source = Path(source, "qrels/test.tsv")
     if (table := as_table(source, "the judgements")) is None:
         yield from (
             (where, query, doc, grade) for where, (query, doc, grade) in _LINES.read(source)

@@ -76,7 +76,7 @@ def read_hits(source: Any) -> RunHits:
 
 def _read_trec(path: Any) -> RunHits:
     # Arrow takes a million lines apart several times as fast as a loop does.
-    lines = list(read_lines(Path(path).expanduser()))
+    lines = list(read_lines(Path(path)))
     trimmed = _call("ascii_trim_whitespace", pa.array(lines, pa.large_string()))
     numbers = np.flatnonzero(_call("binary_length", trimmed).to_numpy())
     cells = _call("ascii_split_whitespace", trimmed).take(numbers)

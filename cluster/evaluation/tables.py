@@ -18,7 +18,7 @@ DOCUMENT_NAMES = ("doc_id", "corpus_id", "docno", "docid", "pid")
 
 
 def numbered_lines(path: Any) -> Iterator[tuple[int, str]]:
-    lines = enumerate(read_lines(Path(path).expanduser()), 1)
+    lines = enumerate(read_lines(Path(path)), 1)
     return ((number, line) for number, line in lines if line.strip(" \t,;"))
 
 

@@ -5,6 +5,7 @@ cannot be continued, so for it NAME.partial is a journal of Arrow streams, repla
 """
 
 import fcntl
+import glob
 import json
 import os
 import time
@@ -19,6 +20,17 @@ import pyarrow.parquet as pq
 from ...shard.errors import InputError
 
 CHECKPOINT_SECONDS = 1.0
+
+
+def output_path(output: str | os.PathLike[str], *inputs: Any) -> Path:
+    """Refuses to replace any of the job's inputs that are files."""
+    path = Path(output).expanduser()
+    for given in filter(lambda given: isinstance(given, str | os.PathLike), inputs):
+        name = os.path.expanduser(given)
+        for found in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
+            if path.exists() and path.samefile(found):
+                raise InputError(f"{output} is also an input; choose another name for the output")
+    return path
 
 
 def beside(path: Path, ending: str) -> Path:

@@ -61,7 +61,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """The lines of a text file, which may be compressed, without their line breaks."""
     compression = COMPRESSIONS.get(path.suffix.lower())
     try:
-        with open_binary(as_url(path) or str(path)) as file:
+        with open_binary(as_url(path) or os.path.expanduser(path)) as file:
             stream = pa.CompressedInputStream(file, compression) if compression else file
             for line in io.TextIOWrapper(stream, encoding):
                 yield line.rstrip("\n").removeprefix("\ufeff")

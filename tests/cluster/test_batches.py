@@ -83,6 +83,23 @@ def test_only_grades_from_one_restrict_whatever_holds_them(build):
         assert index.search_batch(["cat"], exclude=given)["doc_id"].to_pylist() == list(left)
 
 
+def test_no_output_replaces_an_input(index, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (queries := tmp_path / "q.jsonl").write_text(json.dumps({"id": 1, "text": "w1 w2"}))
+    (qrels := tmp_path / "qrels.txt").write_text("1 0 d1 1")
+    index.run(queries, "~/run.trec")
+    before = {path: path.read_bytes() for path in (queries, qrels, tmp_path / "run.trec")}
+    for write in (
+        lambda: index.run(f"{tmp_path}/q.json*", queries),
+        lambda: index.run(queries, qrels, exclude="~/qrels.txt"),
+        lambda: index.negatives(queries, qrels, queries),
+        lambda: fuse([tmp_path / "run.trec"] * 2, "~/run.trec"),
+    ):
+        with pytest.raises(InputError, match="is also an input"):
+            write()
+    assert {path: path.read_bytes() for path in before} == before
+
+
 def test_hits_stand_for_their_ids_and_a_table_does_not(build):
     index = build(["cat"] * 3)
     assert [hit.id for hit in index.search("cat", exclude=index.search("cat", 2))] == ["2"]
