@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -43,6 +43,8 @@ def _checked(name: str, declared: Any, value: Any) -> Any:
     """As Python's own type, which is what can be stored and can travel to the shards."""
     if hasattr(value, "tolist") and not hasattr(value, "items"):  # numpy's, or a table's columns
         value = value.tolist()
+    elif isinstance(value, Iterator):  # Options are read more than once.
+        value = list(value)
     members = get_args(declared) if get_origin(declared) in (Union, UnionType) else [declared]
     accepted = [_ACCEPTED.get(get_origin(member) or member, _COLLECTION) for member in members]
     if not any(isinstance(value, kind) for kind, _ in accepted):

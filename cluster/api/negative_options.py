@@ -25,7 +25,8 @@ class NegativeOptions:
         self.rank_range()
 
     def rank_range(self) -> tuple[int, int]:
-        ends = [int(end) for end in re.findall(r"\d{1,9}", str(self.ranks))]
+        text = self.ranks if isinstance(self.ranks, str) else "-".join(map(str, self.ranks))
+        ends = [int(end) for end in re.findall(r"\d{1,9}", text)]
         if len(ends) != 2 or not 1 <= ends[0] <= ends[1]:
             raise InputError(
                 f"ranks is {self.ranks!r}; use FIRST-LAST, counted from 1, as in 30-200"

@@ -82,7 +82,8 @@ def _is_run(item: Any) -> bool:
     if isinstance(item, Mapping):
         return isinstance(next(iter(item.values()), None), Mapping)
     if isinstance(item, list | tuple):
-        return isinstance(next(iter(item), None), Mapping)
+        first = next(iter(item), None)
+        return isinstance(first, Mapping) or hasattr(first, "_asdict")
     return not isinstance(item, Real)
 
 

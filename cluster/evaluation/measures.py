@@ -16,6 +16,7 @@ Measures = str | Iterable[Any]
 
 
 def parse_measures(names: Measures) -> dict[str, Any]:
+    names = [names] if isinstance(names, ir_measures.Measure) else names
     # A comma within brackets belongs to the measure: P(rel=2,judged_only=True)@10.
     listed = re.findall(r"(?:[^,\s(]|\([^)]*\)?)+", names) if isinstance(names, str) else names
     measures, advice = {}, f"try {', '.join(DEFAULT_MEASURES)}"

@@ -26,8 +26,12 @@ def as_table(source: Any, role: str) -> pa.Table | None:
     """None for a file of plain lines."""
     is_file = isinstance(source, str | os.PathLike)
     try:
+        if hasattr(source, "columns") or hasattr(source, "__arrow_c_stream__"):
+            return pa.table(source)
         if not is_file:
-            return pa.Table.from_pylist(source) if isinstance(source, list) else pa.table(source)
+            rows = [row._asdict() if hasattr(row, "_asdict") else row for row in source]
+            is_stream = rows and isinstance(rows[0], pa.Table)
+            return pa.concat_tables(rows) if is_stream else pa.Table.from_pylist(rows)
         if extension_of(str(source)) == ".parquet":
             import pyarrow.parquet as pq
 

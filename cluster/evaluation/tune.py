@@ -84,9 +84,7 @@ def tune(
     with index_of(index, runtime) as opened:
         reporter, connection = reporter_of(opened, runtime), connection_of(opened)
         asked, judged = only_judged(all_queries(queries, query_options), qrels, reporter)
-        judge = Judge(
-            judged, chosen.measure if isinstance(chosen.measure, str) else [chosen.measure]
-        )
+        judge = Judge(judged, chosen.measure)
         if len(judge.measures) > 1:
             raise InputError(f"measure is {chosen.measure!r}; name only one")
         if asked.size < chosen.folds:

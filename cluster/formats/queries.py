@@ -78,7 +78,7 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
         raise InputError(f"cannot read queries from a {type(queries).__name__}")
     items = iter(queries)
     head = list(islice(items, 1))
-    if head and isinstance(head[0], Mapping):
+    if head and (isinstance(head[0], Mapping) or hasattr(head[0], "_asdict")):
         return _from_files(chain(head, items), options)
     # A generator may be slow or endless, so its first results should not wait for thousands.
     return _from_pairs(

@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+from collections import namedtuple
 
 import ir_measures
 import pyarrow as pa
@@ -134,6 +135,16 @@ def test_ids_stay_as_written(tmp_path):
     lines = '{"qid": 1, "docid": 7, "rel": 1}\n{"qid": "1b", "docid": "007", "rel": 2}'
     assert read_qrels(written(tmp_path / "c.jsonl", lines)) == {"1": {"7": 1}, "1b": {"007": 2}}
     assert read_qrels({1: [2, 3], 4: "doc"}) == {"1": {"2": 1, "3": 1}, "4": {"doc": 1}}
+
+
+def test_rows_may_be_named_tuples_and_a_run_may_be_a_stream(build):
+    def rows(kind, nested):
+        return (kind(q, doc, value) for q, docs in nested.items() for doc, value in docs.items())
+
+    run, qrels = list(rows(ir_measures.ScoredDoc, RUN)), list(rows(ir_measures.Qrel, QRELS))
+    assert evaluate(run, iter(qrels), ir_measures.RR) == EXPECTED
+    index, query = build({"a": "x y", "b": "x", "c": "z"}), namedtuple("Query", "query_id text")
+    assert evaluate(index.search_stream([query(1, "x"), query(2, "z")]), qrels, "RR") == EXPECTED
 
 
 def test_a_trec_runs_ties_go_by_descending_id_and_a_tables_by_rank(tmp_path):
