@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import threading
 from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
@@ -44,6 +45,8 @@ class Searcher:
         self.will_fetch = 0  # Records a query. If few, they come with the hits and save a round.
         self.profile = Profile(profile)
         self._carried: dict[bytes, bytes | None] = {}
+        # Chunks that shared the GIL would all be ready late. In turn, the first is scored meanwhile.
+        self._preparing = threading.Lock()
         self._runtime = runtime
         self._sizes = commit.shard_sizes
 
@@ -82,7 +85,8 @@ class Searcher:
         if scoring.rm3:
             return preparer.compile(with_feedback(self, preparer, texts, allowed))
         started = perf_counter()
-        queries = preparer.prepare(texts)
+        with self._preparing:
+            queries = preparer.prepare(texts)
         self.profile.end_phase("analysis", started)
         return queries
 

@@ -1,5 +1,6 @@
 """How are queries read, a block at a time, from files and from Python objects?"""
 
+import itertools
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack
@@ -73,7 +74,7 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     if isinstance(queries, Mapping) and _is_columns(queries, options):
         return _from_files(as_records(queries, set(map(field_key, queries)), "id"), options)
     if hasattr(queries, "items"):
-        return _from_pairs(iter(queries.items()))
+        return _in_blocks((id for id, _ in queries.items()), (query for _, query in queries.items()))
     if not isinstance(queries, Iterable):
         raise InputError(f"cannot read queries from a {type(queries).__name__}")
     items = iter(queries)
@@ -81,9 +82,8 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     if head and (isinstance(head[0], Mapping) or hasattr(head[0], "_asdict")):
         return _from_files(chain(head, items), options)
     # A generator may be slow or endless, so its first results should not wait for thousands.
-    return _from_pairs(
-        enumerate(chain(head, items)), _BLOCK_QUERIES if isinstance(queries, Sized) else 32
-    )
+    size = _BLOCK_QUERIES if isinstance(queries, Sized) else 32
+    return _in_blocks(itertools.count(), chain(head, items), size)
 
 
 def _is_columns(queries: Mapping[Any, Any], options: QueryOptions) -> bool:
@@ -95,15 +95,14 @@ def _is_columns(queries: Mapping[Any, Any], options: QueryOptions) -> bool:
     return is_named and len(set(map(len, queries.values()))) == 1
 
 
-def _from_pairs(
-    pairs: Iterator[tuple[Any, Any]], size: int = _BLOCK_QUERIES
+def _in_blocks(
+    ids: Iterator[Any], queries: Iterator[Any], size: int = _BLOCK_QUERIES
 ) -> Iterator[QueryBlock]:
-    while block := list(islice(pairs, size)):
+    while texts := list(islice(queries, size)):
         size = min(4 * size, _BLOCK_QUERIES)
-        ids, texts = [str(pair[0]) for pair in block], [pair[1] for pair in block]
         if set(map(type, texts)) != {str}:
             texts = list(map(pack_query, texts))
-        yield QueryBlock(Strings.of(ids), Strings.of(texts))
+        yield QueryBlock(Strings.of(list(map(str, islice(ids, len(texts))))), Strings.of(texts))
 
 
 def _from_files(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:

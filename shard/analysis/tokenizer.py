@@ -27,10 +27,10 @@ class Tokens(NamedTuple):
 class Tokenizer:
     """Term numbers hold across calls, and index `terms`. Number 0 never occurs."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
+    def __init__(self, analyzer: Analyzer, expected_words: int = 0) -> None:
         self._analyzer = analyzer
-        self._chunks = Interner()
-        self._terms = Interner()
+        self._chunks = Interner(expected_words)
+        self._terms = Interner(expected_words)
         self._terms.number(_ONLY_STOPPED)
         # Chunk c consists of the terms _words[_word_offsets[c]:_word_offsets[c + 1]].
         self._word_offsets = np.zeros(1, np.uint32)

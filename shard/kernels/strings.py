@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,12 +26,18 @@ class Strings(NamedTuple):
     @staticmethod
     def of(texts: Sequence[str] | Sequence[bytes]) -> "Strings":
         # Not pa.array, which imports pandas when that is installed: a third of a second.
-        try:
-            encoded = [text.encode() if isinstance(text, str) else text for text in texts]
-        except UnicodeEncodeError as error:
-            raise InputError(f"{error.object[:80]!a} is not valid Unicode text") from None
-        offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int64, len(encoded) + 1)
-        return Strings(offsets, np.frombuffer(bytearray().join(encoded), np.uint8))
+        parts: Sequence[Any] = texts
+        if not (parts and isinstance(parts[0], str)):
+            data = bytearray().join(parts)
+        elif (whole := "".join(parts)).isascii():
+            data = bytearray(whole, "ascii")
+        else:
+            try:
+                return Strings.of(list(map(str.encode, parts)))
+            except UnicodeEncodeError as error:
+                raise InputError(f"{error.object[:80]!a} is not valid Unicode text") from None
+        offsets = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
+        return Strings(offsets, np.frombuffer(data, np.uint8))
 
     @staticmethod
     def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Strings":

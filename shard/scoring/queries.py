@@ -100,7 +100,7 @@ class Queries(NamedTuple):
             check_query_terms(size := len(counted))
             counts = np.fromiter(counted.values(), np.int64, size)
             return Queries(Strings.of(list(counted)), np.array([0, size]), np.arange(size), counts)
-        tokenizer = Tokenizer(analyzer)
+        tokenizer = Tokenizer(analyzer, min(len(texts.data) // 16, 1 << 13))
         tokens = tokenizer.tokenize(texts)
         owners = np.repeat(np.arange(texts.size), tokens.counts)
         clauses, counts = np.unique(owners << 32 | tokens.terms, return_counts=True)
