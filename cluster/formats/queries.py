@@ -1,10 +1,10 @@
 """How are queries read, a block at a time, from files and from Python objects?"""
 
-import itertools
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain, count, islice, tee
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +74,8 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     if isinstance(queries, Mapping) and _is_columns(queries, options):
         return _from_files(as_records(queries, set(map(field_key, queries)), "id"), options)
     if hasattr(queries, "items"):
-        return _in_blocks((id for id, _ in queries.items()), (query for _, query in queries.items()))
+        for_ids, for_queries = tee(queries.items())
+        return _in_blocks(map(itemgetter(0), for_ids), map(itemgetter(1), for_queries))
     if not isinstance(queries, Iterable):
         raise InputError(f"cannot read queries from a {type(queries).__name__}")
     items = iter(queries)
@@ -83,14 +84,14 @@ def _blocks(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
         return _from_files(chain(head, items), options)
     # A generator may be slow or endless, so its first results should not wait for thousands.
     size = _BLOCK_QUERIES if isinstance(queries, Sized) else 32
-    return _in_blocks(itertools.count(), chain(head, items), size)
+    return _in_blocks(count(), chain(head, items), size)
 
 
 def _is_columns(queries: Mapping[Any, Any], options: QueryOptions) -> bool:
     """Such as a batch of a Hugging Face dataset. Otherwise lists are tokens, and keys are ids."""
     if not all(isinstance(column, list) for column in queries.values()):
         return False
-    names = {field_key(str(key)) for key in queries}
+    names = {field_key(str(key)) for key, items in queries.items() if items != [key]}
     is_named = bool(options.query_field) or not names.isdisjoint(QUERY_TEXT_NAMES)
     return is_named and len(set(map(len, queries.values()))) == 1
 
@@ -110,7 +111,7 @@ def _from_files(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
     named = [
         field_key(n) for n in (options.query_field or options.topic_field or "").split(",") if n
     ]
-    wanted, count = {*id_names, *(named or QUERY_TEXT_NAMES)}, 0
+    wanted, done = {*id_names, *(named or QUERY_TEXT_NAMES)}, 0
     with ExitStack() as cleanup:
 
         def scratch(chunks: Iterable[bytes]) -> str:
@@ -124,10 +125,10 @@ def _from_files(queries: Any, options: QueryOptions) -> Iterator[QueryBlock]:
             for rows in reader.read(blocks, wanted) if blocks else ():
                 if len(rows.lines):
                     fields = fields or _choose_fields(reader, rows, id_names, named, options)
-                    yield _block(reader, rows, first_line, count, *fields)
+                    yield _block(reader, rows, first_line, done, *fields)
                 elif rows.rejects:
                     _refuse(reader, first_line, rows)
-                count, first_line = count + len(rows.lines), first_line + rows.span
+                done, first_line = done + len(rows.lines), first_line + rows.span
 
 
 def _readers(
@@ -167,13 +168,13 @@ def _block(
     reader: Reader,
     rows: Rows,
     first_line: int,
-    count: int,
+    first_id: int,
     id_name: str | None,
     text_names: list[str],
 ) -> QueryBlock:
     size = len(rows.lines)
     blank = Strings.of([""] * size)
-    ids = Strings.of(list(map(str, range(count, count + size))))
+    ids = Strings.of(list(map(str, range(first_id, first_id + size))))
     if id_name:
         ids = rows.columns.get(id_name, blank)
         rows = rows.without(ids.lengths == 0, f"the query has no {id_name}")

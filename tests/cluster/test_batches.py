@@ -62,6 +62,7 @@ def test_queries_may_be_columns_and_pairs_are_not_taken_for_tokens(index):
     expected = by_query(index.search_batch(queries, 5))
     for given in columns, pa.table(columns)["query"], [query.split() for query in queries]:
         assert by_query(index.search_batch(given, 5)) == expected != {}
+    assert list(by_query(index.search_batch({word: [word] for word in ("text", "w1")}))) == ["w1"]
     with pytest.raises(InputError, match="could be an id and a query"):
         index.search_batch([("q1", queries[0])])
     with pytest.raises(InputError, match="queries is a dict"):
