@@ -16,7 +16,7 @@ from shardrank.cluster.api import run_job
 from shardrank.cluster.formats import output_file
 from shardrank.coordinator import searcher
 from support import folder_of, ranking, shardrank
-from support.naive import ANALYSIS, random_documents, random_queries
+from support.naive import ANALYSIS, WORDS, random_documents, random_queries
 
 
 @pytest.fixture
@@ -62,7 +62,10 @@ def test_queries_may_be_columns_and_pairs_are_not_taken_for_tokens(index):
     expected = by_query(index.search_batch(queries, 5))
     for given in columns, pa.table(columns)["query"], [query.split() for query in queries]:
         assert by_query(index.search_batch(given, 5)) == expected != {}
-    assert list(by_query(index.search_batch({word: [word] for word in ("text", "w1")}))) == ["w1"]
+    assert (
+        list(by_query(index.search_batch({word: [word] for word in ("text", WORDS[0])})))
+        == WORDS[:1]
+    )
     with pytest.raises(InputError, match="could be an id and a query"):
         index.search_batch([("q1", queries[0])])
     with pytest.raises(InputError, match="queries is a dict"):
@@ -86,7 +89,7 @@ def test_only_grades_from_one_restrict_whatever_holds_them(build):
 
 def test_no_output_replaces_an_input(index, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    (queries := tmp_path / "q.jsonl").write_text(json.dumps({"id": 1, "text": "w1 w2"}))
+    (queries := tmp_path / "q.jsonl").write_text(json.dumps({"id": 1, "text": WORDS[0]}))
     (qrels := tmp_path / "qrels.txt").write_text("1 0 d1 1")
     index.run(queries, "~/run.trec")
     before = {path: path.read_bytes() for path in (queries, qrels, tmp_path / "run.trec")}
