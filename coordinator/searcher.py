@@ -84,8 +84,8 @@ class Searcher:
         preparer = Preparer(self.commit, scoring)
         if scoring.rm3:
             return preparer.compile(with_feedback(self, preparer, texts, allowed))
-        started = perf_counter()
         with self._preparing:
+            started = perf_counter()
             queries = preparer.prepare(texts)
         self.profile.end_phase("analysis", started)
         return queries

@@ -18,7 +18,7 @@ class NegativeOptions:
 
     def __post_init__(self) -> None:
         check_whole("count", self.count, 1, 10_000)
-        if self.seed < 0:
+        if type(self.seed) is not int or self.seed < 0:
             raise InputError(f"seed is {self.seed!r}; use a whole number from 0")
         if self.layout not in LAYOUTS:
             raise InputError(f"layout is {self.layout!r}; use one of {', '.join(LAYOUTS)}")

@@ -24,11 +24,12 @@ CHECKPOINT_SECONDS = 1.0
 
 def output_path(output: str | os.PathLike[str], *inputs: Any) -> Path:
     """Refuses to replace any of the job's inputs that are files."""
-    path = Path(output).expanduser()
+    if not (path := Path(output).expanduser()).exists():
+        return path
     for given in filter(lambda given: isinstance(given, str | os.PathLike), inputs):
         name = os.path.expanduser(given)
         for found in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
-            if path.exists() and path.samefile(found):
+            if path.samefile(found):
                 raise InputError(f"{output} is also an input; choose another name for the output")
     return path
 

@@ -39,7 +39,8 @@ class RayRuntime:
     ) -> None:  # fmt: skip
         acquire_ray(address, say)
         self._is_private = is_private()
-        # More records would push a reply past the 100 KB that Ray sends without its object store.
+        # A call by socket is cheap. Through Ray, more would push a reply past the 100 KB that it
+        # sends without its object store.
         self.records_worth_a_call = 20 if self._is_private else 50
         self._copies, self._is_borrower = copies, bool(loans)
         self._checks = NodeChecks(storage)

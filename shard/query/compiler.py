@@ -64,7 +64,7 @@ class _Compiler:
 
     def add(self, plan: Group) -> None:
         plan = _flattened(plan)
-        self._add_group(plan, SHOULD, 1.0, True)
+        self._add_group(plan, SHOULD, 1.0, required=True)
         if plan.is_plain_or:
             del self._steps[self._step_offsets[-1] :]
         self._offsets.append(len(self._boosts))

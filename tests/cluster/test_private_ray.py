@@ -261,7 +261,8 @@ def test_ctrl_c_ends_a_batch(start, tmp_path):
     process = start(*COMMAND, "run", "index", "corpus.jsonl", "-o", "run.trec")
     wait_for(lambda: any(path.stat().st_size for path in tmp_path.glob("run.trec.partial")))
     press_ctrl_c(process)
-    assert not (tmp_path / "run.trec").exists()
+    left = {path.name for path in tmp_path.glob("run.trec*")} - {"run.trec.progress.draft"}
+    assert left in (set(), {"run.trec.partial", "run.trec.progress"})  # Nothing, or a checkpoint.
 
 
 @pytest.mark.slow
