@@ -60,6 +60,10 @@ def _split_plain(kinds: tuple[type, ...], /, **options: Any) -> list[Any]:
 
 
 def _split(options: Mapping[str, Any], kinds: tuple[type, ...]) -> list[Any]:
+    return split_options(with_scoring_as_text(options), Scoring, *kinds)
+
+
+def with_scoring_as_text(options: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(options)
     for name in "weights", "field_b":
         if isinstance(value := given.get(name), Mapping):
@@ -68,7 +72,7 @@ def _split(options: Mapping[str, Any], kinds: tuple[type, ...]) -> list[Any]:
         given["min_should_match"] = str(count)
     if not isinstance(rules := given.get("synonyms"), str | None):
         given["synonyms"] = _synonym_rules(rules)
-    return split_options(given, Scoring, *kinds)
+    return given
 
 
 def _synonym_rules(rules: Any) -> str:

@@ -3,15 +3,30 @@
 import dataclasses
 import inspect
 import os
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
+
+from ...shard.errors import InputError
 
 IndexPath = Annotated[str, typer.Argument(metavar="INDEX", help="The index's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 K = Annotated[int, typer.Option("-k", help="Hits for each query.")]
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would drop all but the last of two filters, or of two files of exclusions."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not getattr(option, "is_flag", False):
+                advice = "join filters with AND" if option.name == "filter" else "give it once"
+                raise InputError(f"{option.opts[0]} is given twice; {advice}")
+        return super().parse_args(ctx, args)
 
 
 def takes(*kinds: type) -> Callable[[Callable[..., None]], Callable[..., None]]:

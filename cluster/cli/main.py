@@ -10,7 +10,7 @@ import typer
 
 from ...shard.errors import ShardrankError
 from . import batch_commands, read_commands, serve_commands, study_commands, write_commands
-from .declare import as_command
+from .declare import Command, as_command
 
 _GROUPS = (write_commands, read_commands, batch_commands, study_commands, serve_commands)
 
@@ -25,7 +25,7 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for function in (function for group in _GROUPS for function in group.COMMANDS):
-        app.command()(as_command(function))
+        app.command(cls=Command)(as_command(function))
     return app
 
 

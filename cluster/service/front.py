@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Mapping
-from urllib.parse import parse_qsl
 
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,6 +11,7 @@ from .guard import PROBES, check_caller
 from .messages import SearchBody, SearchParameters
 from .metrics import Metrics
 from .options import BODY_SECONDS, MAX_BODY_BYTES, MAX_HELD_BYTES
+from .parameters import check_distinct_keys, url_parameters
 from .replies import JSON, Refusal, error_reply, wants_json
 from .searches import Searches
 
@@ -42,9 +42,11 @@ class Front:
             check_caller(path, headers, self._token)
             if counted and self._in_flight > self._most:
                 raise Refusal(429, f"{self._most:,} requests are in flight; try again shortly")
+            given = url_parameters(scope, headers)
             if scope["method"] == "POST":
                 await self._read(headers, receive, body)
-            if path == "/search" and (search := _search_request(scope, body)):
+                check_distinct_keys(body)
+            if path == "/search" and (search := _search_request(scope["method"], given, body)):
                 response = await self._searches.one(search, wants_json(scope))
                 await response(scope, receive, noting_status)
             else:
@@ -81,13 +83,12 @@ class Front:
             raise Refusal(413, f"the body exceeds the limit of {MAX_BODY_BYTES >> 20} MB", "body")
 
 
-def _search_request(scope: Scope, body: bytearray) -> SearchParameters | None:
+def _search_request(method: str, given: dict[str, str], body: bytearray) -> SearchParameters | None:
     """A valid search skips FastAPI's dispatch, which costs more than scoring the query does."""
     try:
-        if scope["method"] == "GET":
-            given = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
-            return SearchParameters.model_validate(dict(given))
-        return SearchBody.model_validate_json(body) if scope["method"] == "POST" else None
+        if method == "GET":
+            return SearchParameters.model_validate(given)
+        return SearchBody.model_validate_json(body) if method == "POST" else None
     except ValidationError:
         return None
 

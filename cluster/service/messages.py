@@ -8,12 +8,12 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, crea
 
 from ...shard.scoring.options import Scoring
 from ..api.results import Hit, Replica
-from ..api.search_options import ResultOptions
+from ..api.search_options import ResultOptions, with_scoring_as_text
 from .options import MAX_BATCH_QUERIES, MAX_DOCUMENTS, MAX_K, MAX_TEXT_LENGTH
 
 # A length limit also makes pydantic refuse half of a surrogate pair, which is not text.
 _PARAMETERS = ConfigDict(extra="forbid", str_max_length=MAX_TEXT_LENGTH)
-_BODY = ConfigDict(strict=True)  # A URL has only strings, but JSON has types.
+_BODY = ConfigDict(strict=True)
 
 
 def _declared(field: dataclasses.Field[Any]) -> Any:
@@ -21,6 +21,10 @@ def _declared(field: dataclasses.Field[Any]) -> Any:
     kind: Any = next(iter(get_args(field.type)), field.type)
     described = Field(field.default, description=field.metadata["help"])
     return kind | None if field.default is None else kind, described
+
+
+def _described(model: Any, name: str) -> Any:
+    return Field(None, description=model.model_fields[name].description)
 
 
 def _fields_of(kind: type) -> dict[str, Any]:
@@ -44,7 +48,16 @@ def options_of(request: BaseModel) -> dict[str, Any]:
         given["show"] = tuple(given["show"])
     if given.get("search_after") is not None:
         given["search_after"] = tuple(given["search_after"].split(",", 1))
-    return given
+    return with_scoring_as_text(given) if isinstance(request, _Body) else given
+
+
+class _Body(Scored):
+    """A URL has only strings, but JSON has types."""
+
+    model_config = _BODY
+    weights: dict[str, float] | str | None = _described(Scored, "weights")
+    field_b: dict[str, float] | str | None = _described(Scored, "field_b")
+    min_should_match: int | str | None = _described(Scored, "min_should_match")
 
 
 class SearchParameters(Ranked):
@@ -53,13 +66,13 @@ class SearchParameters(Ranked):
     snippets: bool = Field(False, description="Add the best stretch of each text field.")
 
 
-class SearchBody(SearchParameters):
+class SearchBody(_Body, SearchParameters):
     model_config = _BODY
     q: str = Field(validation_alias=AliasChoices("q", "query"), examples=["tidal power"])
     show: list[str] | str | None = Field(None, description="Stored fields to return.")  # pyright: ignore[reportIncompatibleVariableOverride]
 
 
-class BatchBody(Ranked):
+class BatchBody(_Body, Ranked):
     model_config = _BODY
     queries: (
         Annotated[list[str], Field(max_length=MAX_BATCH_QUERIES)]
@@ -73,7 +86,7 @@ class ExplainParameters(Scored):
     id: str = Field(description="The document's id.")
 
 
-class ExplainBody(ExplainParameters):
+class ExplainBody(_Body, ExplainParameters):
     model_config = _BODY
 
 

@@ -41,7 +41,7 @@ class Service:
 
             from .front import Front
             from .routes import Routes
-            from .transport import PairingProtocol
+            from .transport import Protocol
 
         kinds = [ServeOptions] if isinstance(index, Index) else [ServeOptions, RuntimeOptions]
         chosen, *runtime = split_options(options, *kinds)
@@ -55,7 +55,7 @@ class Service:
             cleanup.callback(routes.close)
             config = uvicorn.Config(
                 Front(routes.app(), routes.searches, routes.metrics, token, chosen.max_requests),
-                http=PairingProtocol,
+                http=Protocol,
                 interface="asgi3",
                 lifespan="off",
                 ws="none",

@@ -1,18 +1,28 @@
-"""How does a reply leave in one packet? uvicorn writes its head and its body separately."""
+"""Where does the wire differ from uvicorn's? A reply is one packet, and every error is JSON."""
 
 import asyncio
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from .replies import Refusal, error_reply
 
-class PairingProtocol(HttpToolsProtocol):
+_UNREADABLE = "this is not valid HTTP; percent-encode spaces and text beyond ASCII in the URL"
+
+
+class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         super().connection_made(cast(asyncio.Transport, _PairingTransport(transport)))
 
+    def send_400_response(self, msg: str) -> None:
+        reply = error_reply(Refusal(400, _UNREADABLE, None, {"Connection": "close"}))
+        head = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
+        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%s\r\n%s" % (head, reply.body))
+        self.transport.close()
+
 
 class _PairingTransport:
-    """Holds a write back until the next one, or else until the event loop's next turn."""
+    """uvicorn writes a head and a body. A write waits for the next, or for the loop's next turn."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._held = transport, b""

@@ -79,6 +79,8 @@ def test_changes(run):
         ("search nowhere x", "there is no index at"),
         ("search papers x -k many", "-k"),
         ("search papers x --b 1.4", "b is 1.4"),
+        ("search papers x --filter a:1 --filter=b:2", "--filter is given twice; join"),
+        ("index other corpus.jsonl --fields title --fields text", "--fields is given twice"),
         ("get papers zz", "no document with the id 'zz'"),
         ("index papers corpus.jsonl", "--overwrite"),
         ("index other missing.jsonl", "there is no file missing.jsonl"),

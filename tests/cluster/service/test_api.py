@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import socket
 from urllib.parse import quote
 
 import msgspec
@@ -167,6 +168,47 @@ def test_errors_name_their_field(client, index):
     batch = client.post("/search/batch", json={"queries": ["x", TOO_MANY_TERMS]})
     assert batch.json()["error"].startswith("queries[1]: ")
     assert index.stats().commit == 1
+
+
+def test_no_part_of_a_request_goes_unheard(client, index):
+    index.add([{"id": "\ufffd", "text": "what a lenient decoder makes of a stray byte"}])
+    for method, path, body, field in [
+        ("GET", "/search?q=x&filter=a:1&filter=b:2", None, "filter"),
+        ("GET", "/explain?q=x&id=7&id=007", None, "id"),
+        ("GET", "/search?q=caf%E9", None, "URL"),
+        ("GET", "/search?q=x", '{"filter": "a:1"}', "body"),
+        ("GET", "/documents/7?show=title", None, "show"),
+        ("POST", "/search?filter=a:1", '{"q": "x"}', "filter"),
+        ("POST", "/search", '{"q": "x", "b": 0, "b": 1}', "b"),
+        ("POST", "/search", '{"q": "x", "query": "y"}', "query"),
+        ("POST", "/documents/delete?dry_run=1", '{"ids": ["7"]}', "dry_run"),
+        ("DELETE", "/documents/%E9", None, "URL"),
+        ("DELETE", "/documents/7", '{"ids": ["007"]}', "body"),
+    ]:
+        headers = {"Content-Type": "application/json"}
+        assert refusal(client.request(method, path, content=body, headers=headers)) == (400, field)
+    assert len(index) == len(DOCUMENTS) + 1
+    hits = client.get("/search", params={"q": "coal", "show": ["title", "id"]}).json()["hits"]
+    assert hits[0]["fields"] == {"id": "coal", "title": "Coal"}
+    assert client.get("/health?from=a&from=b").status_code == 200
+
+
+def test_a_url_as_typed_into_curl_gets_advice(client):
+    with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
+        connection.sendall("GET /search?q=café HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 400") and "percent-encode" in json.loads(body)["error"]
+
+
+def test_a_body_takes_options_in_the_forms_of_json(client, index):
+    options = {"weights": {"title": 3}, "field_b": {"text": 0.1}, "min_should_match": 1}
+    hits = plain(index.search("tidal coal", **options))
+    assert hits != plain(index.search("tidal coal"))
+    assert client.post("/search", json={"q": "tidal coal", **options}).json() == {"hits": hits}
+    batch = client.post("/search/batch", json={"queries": ["tidal coal"], **options}).json()
+    assert batch["results"][0]["hits"] == hits
+    explained = client.post("/explain", json={"q": "tidal coal", "id": hits[0]["id"], **options})
+    assert explained.json()["score"] == hits[0]["score"]
 
 
 @pytest.mark.parametrize("declared", [True, False])
