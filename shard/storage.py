@@ -48,6 +48,11 @@ class Storage:
     def exists(self, name: str) -> bool:
         return os.access(self.locate(name), os.F_OK)
 
+    def refresh(self, folder: str) -> None:
+        """Make `exists` current for a folder. NFS remembers absent names until it is opened."""
+        with contextlib.suppress(FileNotFoundError):
+            os.close(os.open(self.locate(folder), os.O_RDONLY))
+
     def names(self, folder: str) -> list[str]:
         try:
             return [f"{folder}/{name}" for name in sorted(os.listdir(self.path(folder)))]

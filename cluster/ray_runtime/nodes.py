@@ -35,7 +35,7 @@ def _guarded() -> Any:
             return f"has {found}, and this process has {wanted}; install the same on every node"
         return pickle.loads(task)()
 
-    return partial(ray.remote(run).options, num_cpus=0, max_retries=0)
+    return partial(ray.remote(run).options, num_cpus=0, max_retries=0, enable_task_events=False)
 
 
 def run_on(node: Node, task: Task[Any]) -> Any:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 from concurrent import futures
 from concurrent.futures import Future, InvalidStateError
-from typing import Any
+from typing import Any, cast
 
 import ray
 from ray.exceptions import RayTaskError
@@ -24,7 +24,8 @@ def _run(task: Task[Result]) -> Result:
 
 
 # A task writes only files with new random names, so running it twice does no harm.
-_run_task: Any = ray.remote(max_retries=5)(_run)  # pyright: ignore[reportCallIssue]
+# With task events, the head would grow with every commit.
+_run_task = cast(Any, ray.remote)(max_retries=5, enable_task_events=False)(_run)
 
 
 def _own_error(error: BaseException) -> BaseException:

@@ -56,6 +56,9 @@ class S3Storage(Storage):
     def exists(self, name: str) -> bool:
         return _objects.exists(self.locate(name))
 
+    def refresh(self, folder: str) -> None:
+        """Nothing is remembered."""
+
     def names(self, folder: str) -> list[str]:
         return [f"{folder}/{name}" for name in _objects.names_below(self.locate(folder))]
 

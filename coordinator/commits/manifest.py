@@ -6,6 +6,7 @@ magic | format version | CRC-32 of the body | body (msgpack)
 import re
 import struct
 import zlib
+from bisect import bisect_left
 
 import msgspec
 
@@ -21,6 +22,7 @@ COMMITS, SEGMENTS, LEASES, SCRATCH = FOLDERS = "commits", "segments", "leases", 
 _MAGIC = b"shardrank commit"
 _HEADER = struct.Struct("<16sII")
 _NAME = re.compile(rf"{COMMITS}/(\d{{10}})\.commit")
+_last_seen: dict[Storage, int] = {}
 
 
 class Commit(msgspec.Struct, frozen=True):
@@ -55,13 +57,33 @@ def commit_name(number: int) -> str:
     return f"{COMMITS}/{number:010d}.commit"
 
 
-def commit_numbers(storage: Storage) -> list[int]:
-    """Ascending, those of collected commits included."""
-    return [int(match[1]) for name in storage.names(COMMITS) if (match := _NAME.fullmatch(name))]
-
-
 def latest_number(storage: Storage) -> int:
-    return max(commit_numbers(storage), default=0)
+    """The folder has a file for every commit ever made, so a process lists it only once."""
+    known = _last_seen.get(storage)
+    _last_seen[storage] = number = (known and _follow(storage, known)) or _highest_listed(storage)
+    return number
+
+
+def _highest_listed(storage: Storage) -> int:
+    matches = filter(None, map(_NAME.fullmatch, reversed(storage.names(COMMITS))))
+    return next((int(match[1]) for match in matches), 0)
+
+
+def _follow(storage: Storage, known: int) -> int:
+    """The last of the unbroken run of numbers from a known one, or 0 if that is no live commit."""
+
+    def is_free(number: int) -> bool:
+        return not storage.exists(commit_name(number))
+
+    storage.refresh(COMMITS)
+    step = 1
+    while not is_free(known + step):
+        known, step = known + step, 2 * step
+    known += bisect_left(range(known + 1, known + step), True, key=is_free)
+    try:
+        return known if storage.stat(commit_name(known)).size else 0
+    except FileNotFoundError:  # The folder was removed, or made anew.
+        return 0
 
 
 def read_commit(storage: Storage, number: int) -> Commit | None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ...shard.errors import ConflictError, MissingFileError
 from ...shard.storage import Storage
 from .leases import Lease
-from .manifest import Commit, commit_name, latest_commit
+from .manifest import COMMITS, Commit, commit_name, latest_commit
 
 
 class _Snapshot:
@@ -25,6 +25,7 @@ class _Snapshot:
                 return
 
     def is_superseded(self) -> bool:
+        self._storage.refresh(COMMITS)
         if self._storage.exists(commit_name(self.commit.number + 1)):
             return True
         return self._manifest_identity() != self._identity  # The folder was made anew.

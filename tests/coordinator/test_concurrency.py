@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest import mock
 
+import msgspec
 import pytest
 
 from shardrank.cluster import ConflictError, Index
 from shardrank.coordinator.commits import leases
+from shardrank.coordinator.commits.manifest import commit_name, latest_commit
 from shardrank.shard.storage import Storage
 from support.faults import Fault, intercepted
 from support.writes import (  # noqa: F401
@@ -232,6 +234,40 @@ def test_an_index_that_cannot_be_written_still_opens(path):
     expected = seen(path)
     with intercepted(Fault("full disk", 0)):
         assert seen(path) == expected
+
+
+def skip_commits(path, count, markers=True):
+    """As if another process had made that many, all collected but the last."""
+    newest = latest_commit(Storage(str(path)))
+    number = newest.number + count
+    (path / commit_name(number)).write_bytes(
+        msgspec.structs.replace(newest, number=number).encode()
+    )
+    for earlier in range(newest.number, number if markers else newest.number + 1):
+        (path / commit_name(earlier)).write_bytes(b"")
+    return number
+
+
+def test_a_long_history_is_neither_listed_nor_walked(pair, path):
+    looks = []
+
+    def note(operation, perform, storage, *arguments):
+        if arguments[0].startswith("commits"):
+            looks.append(operation)
+        return perform(storage, *arguments)
+
+    for count in *range(1, 10), 3000:
+        number = skip_commits(path, count)
+        looks.clear()
+        with intercepted(note):
+            assert pair[0].stats().commit == number
+            assert pair[0].add([{"id": "new", "text": "kelp"}]).commit == number + 1
+        assert "names" not in looks and len(looks) < 200
+
+
+def test_an_index_whose_empty_files_were_removed_opens_at_its_newest_commit(pair, path):
+    number = skip_commits(path, 5, markers=False)
+    assert pair[0].stats().commit == number
 
 
 def test_a_reader_follows_a_folder_that_is_made_anew(build):

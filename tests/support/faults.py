@@ -8,7 +8,7 @@ from unittest import mock
 
 from shardrank.shard.storage import Storage
 
-READS = ("read", "map", "exists", "names", "stat")
+READS = ("read", "map", "exists", "refresh", "names", "stat")
 NEED_SPACE = ("make_folder", "write", "sync", "link")
 OPERATIONS = (*READS, *NEED_SPACE, "touch", "delete", "delete_folder_if_empty")
 
