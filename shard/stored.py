@@ -35,6 +35,10 @@ def parse_record(record: bytes | None, shown: Collection[str] | None = None) -> 
         fields = msgspec.json.decode(record)
     except msgspec.DecodeError:  # NaN is not JSON, but Python writes it and we take it.
         fields = json.loads(record, parse_constant=lambda _: None)
+    return only_shown(fields, shown)
+
+
+def only_shown(fields: dict[str, Any], shown: Collection[str] | None) -> Fields:
     if shown is None:
         return Fields(fields)
     return Fields(item for item in fields.items() if field_key(item[0]) in shown)

@@ -15,6 +15,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from ...coordinator.explain import Explanation
     from ..api.results import Change, Hit
+    from ..api.snippets import Snippet
     from ..api.statistics import IndexStatistics
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,27 +45,20 @@ def print_table(
     Console(width=None if sys.stdout.isatty() else max(140, 16 * len(headers))).print(table)
 
 
-def print_hits(
-    hits: Sequence["Hit"], statistics: "IndexStatistics", shown: Sequence[str] | None
-) -> None:
-    from ...shard.analysis.analyzers import analyzer_named
-    from ..api.snippets import snippet
-
+def print_hits(hits: Sequence["Hit"], snippets: Sequence[dict[str, "Snippet"]]) -> None:
     if not hits:
         print("No hits.")
         return
-    analyzer = analyzer_named(statistics.analyzer)
-    names = shown or [n for n in statistics.fields if any(hit.fields.get(n) for hit in hits)]
+    names = [name for name in snippets[0] if any(own[name] for own in snippets)]
 
-    def cell(value: Any) -> Text:
-        pieces = snippet("" if value is None else str(value), statistics.df, analyzer)
+    def cell(pieces: "Snippet") -> Text:
         return Text.assemble(
             *((printable(text), "bold" if marked else "") for text, marked in pieces)
         )
 
     rows = (
-        [hit.rank, f"{hit.score:.4f}", hit.id, hit.shard, *(cell(hit.fields.get(n)) for n in names)]
-        for hit in hits
+        [hit.rank, f"{hit.score:.4f}", hit.id, hit.shard, *(cell(own[n]) for n in names)]
+        for hit, own in zip(hits, snippets, strict=True)
     )
     print_table(["rank", "score", "id", "shard", *names], rows, left=(2, *range(4, 4 + len(names))))
 

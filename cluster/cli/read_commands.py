@@ -44,18 +44,21 @@ def search(
 
     Example: shardrank search papers "tidal power" -k 5
     """
+    from ..api.index import connection_of
     from ..api.results import with_notes
+    from ..api.snippets import snippets
     from .output import print_hits, print_json, print_profile
 
     after = search_after and search_after.split(",", 1)
     with opened(path, options, one_shot=True) as index:
-        hits, statistics = index.search(query, k, search_after=after, **options), index.stats(query)
-    if not hits and not statistics.df:
-        print("The query has no terms: only stop words or punctuation.", file=sys.stderr)
-    if as_json:
-        print_json(with_notes(hits))
-        return
-    print_hits(hits, statistics, options["show"] and field_keys(options["show"]))
+        hits = index.search(query, k, search_after=after, **options)
+        if not hits and not index.analyze(query):
+            print("The query has no terms: only stop words or punctuation.", file=sys.stderr)
+        if as_json:
+            print_json(with_notes(hits))
+            return
+        shown = options["show"] and field_keys(options["show"])
+        print_hits(hits, snippets(connection_of(index), query, options, hits, shown))
     if hits.profile:
         print_profile(hits.profile)
 

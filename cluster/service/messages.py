@@ -38,11 +38,11 @@ Ranked: Any = create_model(
     k=(int, Field(10, ge=1, le=MAX_K, description="Hits for each query.")),
     **_fields_of(ResultOptions),
 )
-_OPTION_NAMES = frozenset({*Ranked.model_fields, "search_after"})
+_OPTION_NAMES = frozenset({*Ranked.model_fields, "search_after"}) - {"k"}
 
 
 def options_of(request: BaseModel) -> dict[str, Any]:
-    """What a request gives, as keywords for `Index`. The values can be hashed."""
+    """What a request gives besides k, as keywords for `Index`. The values can be hashed."""
     given = {name: getattr(request, name) for name in request.model_fields_set & _OPTION_NAMES}
     if isinstance(given.get("show"), list):
         given["show"] = tuple(given["show"])

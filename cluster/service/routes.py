@@ -1,5 +1,6 @@
 """Which requests are there? A function's first line describes it in /openapi.json."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -35,6 +36,7 @@ from .messages import (
     options_of,
 )
 from .metrics import Metrics
+from .options import MAX_DOCUMENTS
 from .page import page_routes
 from .replies import Refusal, error_reply, refusal_of, reply, wants_json
 from .searches import Searches
@@ -50,6 +52,7 @@ class Routes:
         self.searches, self._writes = Searches(index, self.metrics), Writes(index, self.metrics)
         # However many ask at once, the shards are asked once.
         self._probes = Gatherer(lambda probe, askers: [probe()] * len(askers), 2, 1 << 30)
+        self._gets = Gatherer(self._get_together, 2, MAX_DOCUMENTS)
 
     def app(self) -> FastAPI:
         app = FastAPI(
@@ -86,7 +89,7 @@ class Routes:
         return app
 
     def close(self) -> None:
-        for part in (self.searches, self._writes, self._probes):
+        for part in (self.searches, self._writes, self._probes, self._gets):
             part.close()
 
     async def search(self, request: Request, given: Annotated[SearchParameters, Query()]) -> Any:
@@ -116,13 +119,15 @@ class Routes:
         """N, avgdl and df: global, and for each shard."""
         return reply(request.scope, self._index.stats(given.terms))
 
-    def get_documents(self, request: Request, given: Annotated[GetParameters, Query()]) -> Any:
+    async def get_documents(
+        self, request: Request, given: Annotated[GetParameters, Query()]
+    ) -> Any:
         """Several documents' stored fields."""
-        return reply(request.scope, self._fetch(given.id))
+        return reply(request.scope, await self._fetch(given.id))
 
-    def get_document(self, request: Request, id: str) -> Any:
+    async def get_document(self, request: Request, id: str) -> Any:
         """A document's stored fields."""
-        found = self._fetch([_id_in_path(request)])
+        found = await self._fetch([_id_in_path(request)])
         if found.missing:
             raise refusal_of(NoSuchDocumentError(*found.missing), (), "id")
         return reply(request.scope, found.documents[0])
@@ -164,9 +169,13 @@ class Routes:
         if not self._writable:
             raise Refusal(403, "this service is read-only; start it with --writable")
 
-    def _fetch(self, ids: list[str]) -> Documents:
+    def _get_together(self, _: None, asked: Sequence[list[str]]) -> list[dict[str, Any]]:
+        found = iter(self._index.get([doc_id for ids in asked for doc_id in ids]))
+        return [{doc_id: next(found) for doc_id in ids} for ids in asked]
+
+    async def _fetch(self, ids: list[str]) -> Documents:
         try:
-            found = dict(zip(ids, self._index.get(ids), strict=True))
+            found = await self._gets.submit(ids, weight=len(ids))
         except InputError as error:
             raise Refusal(400, str(error), "id") from None
         return Documents(

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from fastapi import Response
 
 from ...shard.errors import InputError
-from ...shard.stored import as_text
+from ...shard.stored import only_shown
 from ..api.index import Index, connection_of
-from ..api.results import Hit, Hits, with_notes
+from ..api.results import Hits, shown_fields, with_notes
 from ..api.single import search_many
-from ..api.snippets import snippet
+from ..api.snippets import snippets
 from .gathering import Gatherer, isolated
 from .messages import BatchBody, Piece, SearchParameters, ShownHit, options_of
 from .metrics import Metrics
@@ -21,19 +23,19 @@ from .replies import Refusal, encoded_reply, refusal_of
 _LANES = 8
 _HITS_A_BATCH = 2560
 _LEAST_WEIGHT = 10  # A query costs about this many hits, whatever its k.
+_SMALL_K = 32
 
 
 class _Kind(NamedTuple):
     """What the searches of one batch have in common."""
 
-    k: int
+    size: int  # of k, roughly
     options: frozenset[tuple[str, Any]]
     for_json: bool  # Then stored fields need not be parsed.
 
     @staticmethod
-    def of(request: SearchParameters | BatchBody, for_json: bool) -> "_Kind":
-        options = options_of(request)
-        return _Kind(options.pop("k", request.k), frozenset(options.items()), for_json)
+    def of(k: int, options: dict[str, Any], for_json: bool) -> "_Kind":
+        return _Kind(((k - 1) // _SMALL_K).bit_length(), frozenset(options.items()), for_json)
 
 
 class Searches:
@@ -42,13 +44,17 @@ class Searches:
         self._gatherer = Gatherer(self._search, _LANES, _HITS_A_BATCH)
 
     async def one(self, request: SearchParameters, for_json: bool) -> Response:
-        kind = _Kind.of(request, for_json and not request.snippets)
+        query, k, options = request.q, request.k, options_of(request)
+        if request.snippets:
+            kind = _Kind.of(k, options | {"show": None}, for_json=False)
+        else:
+            kind = _Kind.of(k, options, for_json)
         try:
-            hits = await self._gatherer.submit(request.q, kind, max(kind.k, _LEAST_WEIGHT))
+            hits = await self._gatherer.submit((query, k), kind, max(k, _LEAST_WEIGHT))
+            if request.snippets:
+                hits[:] = await asyncio.to_thread(self._with_snippets, hits, query, options)
         except InputError as error:
             raise refusal_of(error, request.model_fields_set, "q") from None
-        if request.snippets:
-            hits[:] = await asyncio.to_thread(self._with_snippets, hits, request.q)
         return encoded_reply(with_notes(hits), for_json)
 
     def many(self, request: BatchBody, for_json: bool) -> Response:
@@ -57,13 +63,13 @@ class Searches:
         named = queries if isinstance(queries, dict) else {str(n): q for n, q in enumerate(queries)}
         if len(named) * request.k > MAX_BATCH_HITS:
             raise Refusal(400, f"queries × k exceeds the limit of {MAX_BATCH_HITS:,} hits", "k")
-        kind = _Kind.of(request, for_json)
-        texts, results = list(named.values()), []
+        kind = _Kind.of(request.k, options_of(request), for_json)
+        asked, results = [(query, request.k) for query in named.values()], []
         step = max(1, _HITS_A_BATCH // max(request.k, _LEAST_WEIGHT))
         outcomes = (
             outcome
-            for start in range(0, len(texts), step)
-            for outcome in isolated(self._search, kind, texts[start : start + step])
+            for start in range(0, len(asked), step)
+            for outcome in isolated(self._search, kind, asked[start : start + step])
         )
         for query_id, outcome in zip(named, outcomes, strict=True):
             if isinstance(outcome, InputError):
@@ -78,20 +84,25 @@ class Searches:
     def close(self) -> None:
         self._gatherer.close()
 
-    def _search(self, kind: _Kind, queries: Sequence[str]) -> list[Hits]:
+    def _search(self, kind: _Kind, asked: Sequence[tuple[str, int]]) -> list[Hits]:
+        """The top 10 is a prefix of the top 20, so one search serves both."""
+        queries, depths = zip(*asked, strict=True)
         self._metrics.search_batches.observe(len(queries))
-        return search_many(self._connection, queries, kind.k, dict(kind.options), kind.for_json)
+        options = dict(kind.options)
+        found = search_many(self._connection, queries, max(depths), options, kind.for_json)
+        for hits, k in zip(found, depths, strict=True):
+            del hits[k:]
+        return found
 
-    def _with_snippets(self, hits: Hits, query: str) -> list[ShownHit]:
+    def _with_snippets(self, hits: Hits, query: str, options: dict[str, Any]) -> list[ShownHit]:
+        """The hits come with all their fields, and leave with those asked for."""
         with self._connection.snapshots.newest() as commit:
-            analyzer, names = commit.settings.get_analyzer(), commit.text_fields
-        terms = {term.strip() for term in analyzer.terms(query)}
-
-        def snippets(hit: Hit) -> dict[str, list[Piece]]:
-            return {
-                name: [Piece(*piece) for piece in snippet(text, terms, analyzer)]
-                for name in names
-                if (text := as_text(hit.fields.get(name)))
-            }
-
-        return [ShownHit(**vars(hit), snippets=snippets(hit)) for hit in hits]
+            shown = shown_fields(options.get("show"), commit.settings)
+        found = snippets(self._connection, query, options, hits)
+        return [
+            ShownHit(
+                **vars(replace(hit, fields=only_shown(hit.fields, shown))),
+                snippets={name: list(starmap(Piece, own[name])) for name in own if own[name]},
+            )
+            for hit, own in zip(hits, found, strict=True)
+        ]

@@ -1,6 +1,7 @@
 """Where do words begin and end, and which spellings count as the same?"""
 
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -81,6 +82,15 @@ def folded_words(text: str, keep_accents: bool = False) -> list[str]:
             characters = _find_all(rf".{_MARKS}", run)
             words += list(map(str.__add__, characters, characters[1:])) or characters
     return words
+
+
+def word_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the words of `folded_words` lie in the text as it is written."""
+    for found in _pattern(_WORD_OR_UNSPACED_RUN).finditer(text, concurrent=False):
+        edges = [found.start()]
+        for character in _find_all(rf".{_MARKS}", found[2]) if found[2] else ():
+            edges.append(edges[-1] + len(character))
+        yield from list(zip(edges, edges[2:], strict=False)) or [found.span()]
 
 
 def code_words(text: str) -> list[str]:

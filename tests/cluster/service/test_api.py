@@ -88,6 +88,37 @@ def test_snippets_mark_the_words_that_match(client):
     assert "".join(piece["text"] for piece in hit["snippets"]["title"]) == "Tidal barrages"
 
 
+@pytest.mark.parametrize(
+    ("analyzer", "text", "options", "marked"),
+    [
+        (
+            "english",
+            "很长的文字。" * 90 + "北京大学在这里。" * 2,
+            {"q": "北京大学"},
+            "北京大学" * 2,
+        ),
+        ("english", "filler words " * 9000 + "a needle", {"q": "needles"}, "needle"),
+        ("english", "tide " + "filler " * 99 + "tide pool", {"q": "tide pool"}, "tidepool"),
+        ("english", "see kernel/sched/core, (Café).", {"q": "sched cafe"}, "schedCafé"),
+        ("english", "coffee with milk", {"q": "latte", "synonyms": "latte, milk"}, "milk"),
+        ("english", "text of a wind farm", {"q": "text:wind title:farm", "syntax": True}, "wind"),
+        ("english", "wind farm", {"q": 'wind -"farm wind"', "syntax": True}, "wind"),
+        ("code", "call getUserById(7)", {"q": "user"}, "getUserById"),
+        ("whitespace", "a, b a", {"q": "a,"}, "a,"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_snippet_shows_what_matched(build, start, analyzer, text, options, marked):
+    client = start(build([{"id": "x", "title": "T", "text": text}], analyzer=analyzer))
+    given = {"snippets": True, "show": "title", **options}
+    (hit,) = client.get("/search", params=given).json()["hits"]
+    pieces = hit["snippets"]["text"]
+    assert "".join(piece["text"] for piece in pieces if piece["match"]) == marked
+    shown = "".join(piece["text"] for piece in pieces).strip("… ")
+    assert shown in text and min(len(text), 140) <= len(shown) <= 200
+    assert hit["fields"] == {"title": "T"}
+
+
 def test_documents_are_added_fetched_and_deleted(client, index):
     odd = ["a/b?c#d%20", "北京", " coal", "delete"]
     added = client.post("/documents", json={"documents": [{"id": i, "text": "kelp"} for i in odd]})
@@ -224,6 +255,7 @@ def test_a_lean_index_says_what_it_lacks(build, start):
     client = start(build(DOCUMENTS, lean=True))
     assert client.get("/search?q=coal&snippets=true").json()["hits"][0]["snippets"] == {}
     assert refusal(client.get("/search?q=coal&show=title")) == (400, "show")
+    assert refusal(client.get("/search?q=coal&show=title&snippets=true")) == (400, "show")
     assert refusal(client.get("/search?q=coal&group_by=title")) == (400, "group_by")
     assert "--lean" in client.get("/documents/coal").json()["error"]
 

@@ -78,6 +78,28 @@ def test_searches_share_a_round_and_not_their_faults(client, index, pool, monkey
             assert [(hit["id"], hit["score"]) for hit in hits] == ranking(index.search(query))
 
 
+def test_searches_for_different_k_share_a_round(client, index, pool, monkeypatch, held):
+    monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)
+    depths = [1, 2, 20, 5]
+    with held(searches, "search_many") as calls:
+        sent = send_in_turn(client, pool, [("/search", {"q": "power", "k": k}) for k in depths])
+    for k, future in zip(depths, sent, strict=True):
+        hits = future.result().json()["hits"]
+        assert [(hit["id"], hit["score"]) for hit in hits] == ranking(index.search("power", k))
+    assert [len(call[1]) for call in calls] == [1, 3]
+
+
+def test_concurrent_gets_keep_their_own_documents(client, index, pool):
+    def check(ids):
+        found = client.get("/documents", params={"id": ids}).json()
+        expected = [{"id": name, "fields": index.get(name)} for name in ids if name != "absent"]
+        return found["documents"] == expected
+
+    assert all(
+        pool.map(check, map(list, itertools.permutations(["7", "coal", "absent", "007"], 3)))
+    )
+
+
 def test_a_query_that_meets_a_bug_fails_alone():
     first, second, third = gathering.isolated(lambda _, xs: [1 / x for x in xs], None, [1, 0, 2])
     assert (first, type(second), third) == (1, ZeroDivisionError, 0.5)
