@@ -1,9 +1,11 @@
 """What does the service tell Prometheus?"""
 
+import math
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
 
+from ...shard.errors import ShardrankError
 from ..api.index import Index
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -38,4 +40,11 @@ class Metrics:
             "shardrank_requests_in_flight", "Requests running or queued.", registry=registry
         )
         documents = Gauge("shardrank_documents", "Live documents.", registry=registry)
-        documents.set_function(lambda: len(index))
+        documents.set_function(lambda: _size_of(index))
+
+
+def _size_of(index: Index) -> float:
+    try:
+        return len(index)
+    except (ShardrankError, OSError):  # The other metrics matter most at such a time.
+        return math.nan

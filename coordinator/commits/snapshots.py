@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...shard.errors import ConflictError, MissingFileError
+from ...shard.errors import ConflictError, InputError, MissingFileError
 from ...shard.storage import Storage
 from .leases import Lease
 from .manifest import COMMITS, Commit, commit_name, latest_commit
@@ -51,6 +51,7 @@ class Snapshots:
         self._storage = storage
         self._lock = threading.Lock()
         self._newest: _Snapshot | None = None
+        self._has_opened = False
 
     @contextmanager
     def newest(self) -> Iterator[Commit]:
@@ -82,10 +83,21 @@ class Snapshots:
         with self._lock:
             snapshot = self._newest
             if snapshot is None or not (is_current if snapshot is seen else snapshot.is_current()):
-                self._replace(snapshot := _Snapshot(self._storage))
+                self._replace(snapshot := self._open())
             if snapshot.lease:
                 snapshot.lease.users += 1
             return snapshot
+
+    def _open(self) -> _Snapshot:
+        try:
+            snapshot = _Snapshot(self._storage)
+        except InputError:
+            if not self._has_opened:
+                raise
+            # No fault of the caller's, who may well try again: a mount can come back.
+            raise MissingFileError(f"the index at {self._storage.root} is gone") from None
+        self._has_opened = True
+        return snapshot
 
     def _replace(self, snapshot: _Snapshot | None) -> None:
         previous, self._newest = self._newest, snapshot

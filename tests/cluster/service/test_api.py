@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import math
 import socket
 from urllib.parse import quote
 
@@ -277,6 +278,16 @@ def test_a_damaged_index_is_alive_but_not_ready(client, index):
     assert refusal(client.get("/search?q=kelp")) == (503, None)
     assert refusal(client.get("/ready")) == (503, None)
     assert client.get("/health").status_code == 200
+
+
+def test_an_index_that_is_gone_is_no_fault_of_the_request(client, index, tmp_path):
+    folder_of(index).rename(tmp_path / "away")
+    assert refusal(client.get("/search?q=coal")) == (503, None)
+    assert refusal(client.get("/documents/coal")) == (503, None)
+    assert refusal(client.post("/documents", json={"documents": DOCUMENTS})) == (503, None)
+    assert math.isnan(metric(client, "shardrank_documents"))
+    (tmp_path / "away").rename(folder_of(index))
+    assert ids(client.get("/search?q=coal")) == ["coal"]
 
 
 def test_stored_records_that_are_odd_json_arrive_as_valid_json(start, build, tmp_path):
