@@ -44,13 +44,17 @@ class Shard:
     ) -> None:
         """Shares with the previous commit's shard whatever has not changed."""
         before = previous._segments if previous else []
-        unchanged = {part.live.ref: part for part in before}
-        files = {part.live.ref.file: part.live.segment for part in before}
+        by_file = {part.live.ref.file: part for part in before}
+
+        def opened(ref: SegmentRef) -> SegmentCache:
+            if (earlier := by_file.get(ref.file)) and earlier.live.ref == ref:
+                return earlier
+            return SegmentCache(
+                LiveSegment(storage, ref, earlier and earlier.live.segment), earlier
+            )
+
         # The largest first: its k-th score lets the others skip most of their work.
-        self._segments = [
-            unchanged.get(ref) or SegmentCache(LiveSegment(storage, ref, files.get(ref.file)))
-            for ref in sorted(refs, key=lambda ref: -ref.live)
-        ]
+        self._segments = list(map(opened, sorted(refs, key=lambda ref: -ref.live)))
 
     @cached_property
     def has_small_records(self) -> bool:

@@ -6,14 +6,14 @@ numbers, an ISO date with dates, and anything else as text.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import offsets_of
+from ..kernels.arrays import offsets_of, runs_at
 from ..kernels.interner import Interner
 from ..kernels.jit import Array
 from ..kernels.strings import Strings
@@ -45,84 +45,93 @@ def as_period(text: str) -> tuple[int, int] | None:
     return first, int((np.datetime64(text) + 1).astype("datetime64[us]").astype(np.int64)) - 1
 
 
+class _Ordered:
+    """Docs in the order of their values, so that any range of values is one slice."""
+
+    def __init__(self, keys: Sequence[Any], entries: Array) -> None:
+        """`keys` has what each value is compared as, or None. An entry is value << 32 | doc."""
+        values = sorted((n for n, key in enumerate(keys) if key is not None), key=keys.__getitem__)
+        self._keys, places = [keys[value] for value in values], np.full(len(keys), -1)
+        places[values] = np.arange(len(values))
+        own = places[entries >> 32]
+        ordered = np.sort((own << 32 | entries & 0xFFFFFFFF)[own >= 0])
+        self._offsets = ordered.searchsorted(np.arange(len(values) + 1) << 32)
+        self._docs = ordered.astype(np.uint32)
+
+    def between(self, spans: Sequence[Any], bounds: Range) -> Array:
+        """Each given bound is a span from its first to its last key."""
+        keys, first, stop = self._keys, 0, len(self._keys)
+        if bounds.low is not None:
+            low, high = spans[0]
+            first = bisect_left(keys, low) if bounds.include_low else bisect_right(keys, high)
+        if bounds.high is not None:
+            low, high = spans[-1]
+            stop = bisect_right(keys, high) if bounds.include_high else bisect_left(keys, low)
+        return self._docs[self._offsets[first] : self._offsets[stop]]
+
+
 class Column:
-    """One field's values by doc. A list was stored with a line for each of its values."""
+    """One field's docs by value. A list was stored with a line for each of its values."""
 
     def __init__(self, by_row: Strings, rows: Array) -> None:
-        texts, distinct = by_row.take(rows), Interner()
-        self._codes = distinct.number(texts).astype(np.intp)
+        distinct = Interner()
+        cells = distinct.number(by_row.take(rows))
         lists = [text.split("\n") if text else [] for text in distinct.strings.to_list()]
         self._values = [value.strip() for values in lists for value in values]
-        self._offsets = offsets_of(np.array([len(values) for values in lists], np.int64))
+        sizes = np.array([len(values) for values in lists], np.int64)
+        _, values = runs_at(offsets_of(sizes)[cells], sizes[cells])
+        self._entries = values << 32 | np.arange(len(cells)).repeat(sizes[cells])
 
-    def passing(self, node: Term | Phrase | Range) -> Array:
+    def docs_in(self, node: Term | Phrase | Range) -> Iterator[Array]:
         bounds = node if isinstance(node, Range) else Range("", node.text, node.text)
-        passed = offsets_of(self._values_in(bounds))
-        return (passed[self._offsets[1:]] > passed[self._offsets[:-1]]).take(self._codes)
-
-    @cached_property
-    def _numbers(self) -> Array:
-        return np.array([as_number(value) for value in self._values], np.float64)
-
-    @cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        periods = [as_period(value) for value in self._values]
-        is_date = np.array([period is not None for period in periods], bool)
-        return is_date, np.array([period[0] if period else 0 for period in periods], np.int64)
-
-    @cached_property
-    def _texts(self) -> tuple[Strings, Array]:
-        """The values in order, and each one's place among the distinct ones."""
-        ordered = Strings.of(sorted(set(self._values)))
-        return ordered, ordered.find(Strings.of(self._values))
-
-    def _values_in(self, bounds: Range) -> Array:
         given = [bound for bound in (bounds.low, bounds.high) if bound is not None]
         numbers, periods = list(map(as_number, given)), list(map(as_period, given))
         if not given or (None in numbers and None in periods):
-            ordered, places = self._texts
-            spans = [_span_among(ordered, bound) for bound in given]
-            return _between(places, spans, bounds)
-        passed = np.zeros(len(self._values), bool)
-        if None not in periods:  # A bare year is both, and is compared as a number if it can be.
-            is_date, moments = self._moments
-            is_date = is_date & (np.isnan(self._numbers) | (None in numbers))
-            passed |= is_date & _between(moments, periods, bounds)
-        if None not in numbers:
-            passed |= _between(self._numbers, [(number, number) for number in numbers], bounds)
-        return passed
+            yield self._texts.between([(text, text) for text in given], bounds)
+            return
+        if None not in periods:
+            yield self._dates.between(periods, bounds)
+        if None in numbers:  # A bare year is both, and is compared as a number if it can be.
+            yield self._years.between(periods, bounds)
+        else:
+            yield self._numbers.between([(number, number) for number in numbers], bounds)
 
+    @cached_property
+    def _texts(self) -> _Ordered:
+        return _Ordered(self._values, self._entries)
 
-def _span_among(ordered: Strings, text: str) -> tuple[int, int]:
-    places, wanted = range(ordered.size), text.encode()
-    first = bisect_left(places, wanted, key=ordered.bytes_at)
-    return first, bisect_right(places, wanted, key=ordered.bytes_at) - 1
+    @cached_property
+    def _numbers(self) -> _Ordered:
+        return _Ordered(list(map(as_number, self._values)), self._entries)
 
+    @cached_property
+    def _dates(self) -> _Ordered:
+        return self._by_first_moment(are_numbers=False)
 
-def _between(values: Array, spans: list[Any], bounds: Range) -> Array:
-    """Each given bound is a span from its first to its last value."""
-    passed = np.ones(len(values), bool)
-    if bounds.low is not None:
-        passed &= values >= spans[0][0] if bounds.include_low else values > spans[0][1]
-    if bounds.high is not None:
-        passed &= values <= spans[-1][1] if bounds.include_high else values < spans[-1][0]
-    return passed
+    @cached_property
+    def _years(self) -> _Ordered:
+        return self._by_first_moment(are_numbers=True)
+
+    def _by_first_moment(self, are_numbers: bool) -> _Ordered:
+        periods = (
+            as_period(value) if bool(_NUMBER.fullmatch(value)) == are_numbers else None
+            for value in self._values
+        )
+        return _Ordered([period and period[0] for period in periods], self._entries)
 
 
 def passing(node: Node, column: Callable[[str], Column], size: int) -> Array:
-    if not isinstance(node, Bool):
-        assert node.field
-        return column(node.field).passing(node)
-    passed = np.ones(size, bool)
-    for member in node.must:
+    group = node if isinstance(node, Bool) else Bool(should=(node,))
+    passed = np.full(size, not group.should)
+    for member in group.should:
+        if isinstance(member, Bool):
+            passed |= passing(member, column, size)
+        else:
+            assert member.field
+            for docs in column(member.field).docs_in(member):
+                passed[docs.astype(np.intp)] = True
+    for member in group.must:
         passed &= passing(member, column, size)
-    for member in node.must_not:
+    for member in group.must_not:
         passed &= ~passing(member, column, size)
-    if len(node.should) == 1:
-        passed &= passing(node.should[0], column, size)
-    elif node.should:
-        matched = sum(
-            (passing(member, column, size) for member in node.should), np.zeros(size, np.uint16)
-        )
-        passed &= matched >= max(node.min_should_match, 1)
     return passed

@@ -20,8 +20,10 @@ _WEIGHTINGS_KEPT = 2
 
 
 class SegmentCache:
-    def __init__(self, live: LiveSegment) -> None:
+    def __init__(self, live: LiveSegment, earlier: "SegmentCache | None" = None) -> None:
+        """`earlier` is that of the same segment with other deletes."""
         self.live = live
+        self._columns: dict[str, Column] = earlier._columns if earlier else {}
         self._kept: dict[tuple[Hashable, ...], Any] = {}
 
     @property
@@ -36,8 +38,10 @@ class SegmentCache:
         return self._keep(key, lambda: Layout(self.live, MODELS[model]))
 
     def column(self, name: str) -> Column:
-        segment = self.live.segment
-        return self._keep((Column, name), lambda: Column(segment.columns[name], segment.rows))
+        if name not in self._columns:
+            segment = self.live.segment
+            self._columns[name] = Column(segment.columns[name], segment.rows)
+        return self._columns[name]
 
     def occurrences(self, with_positions: bool) -> OccurrenceCache:
         key = OccurrenceCache, with_positions
