@@ -21,7 +21,7 @@ from ..shard.scoring.queries import (
     Queries,
 )
 from ..shard.scoring.statistics import Statistics, add_up
-from ..shard.search.id_sets import IdSets
+from ..shard.search.restrictions import IdSets
 from ..shard.search.term_counts import Counts
 from .searcher import Searcher
 

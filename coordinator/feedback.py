@@ -16,7 +16,7 @@ from ..shard.kernels.strings import Strings
 from ..shard.query.plan import Group, Leaf
 from ..shard.scoring.queries import MUST, SHOULD
 from ..shard.scoring.statistics import add_up
-from ..shard.search.id_sets import IdSets
+from ..shard.search.restrictions import Restriction
 from ..shard.stored import parse_record, searchable_text
 from .preparation import Preparer
 
@@ -28,7 +28,7 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{Nd}]{2,20}")
 
 
 def with_feedback(
-    searcher: "Searcher", preparer: Preparer, texts: Strings, allowed: IdSets | None
+    searcher: "Searcher", preparer: Preparer, texts: Strings, allowed: Restriction | None
 ) -> list[Group]:
     scoring = preparer.scoring
     hits, shards = searcher.rank(

@@ -18,7 +18,7 @@ from ..shard.scoring.options import Scoring
 from ..shard.scoring.queries import Queries
 from ..shard.scoring.statistics import Statistics, add_up
 from ..shard.search.hits import Hits, merge_hits
-from ..shard.search.id_sets import IdSets
+from ..shard.search.restrictions import Restriction
 from .commits.manifest import Commit
 from .feedback import with_feedback
 from .preparation import Preparer
@@ -68,7 +68,7 @@ class Searcher:
         return max(1, min(_MOST_QUERIES_A_CHUNK, _MOST_HITS_A_CHUNK // max(shipped, 1)))
 
     def rank(
-        self, texts: Strings, k: int, scoring: Scoring, allowed: IdSets | None = None
+        self, texts: Strings, k: int, scoring: Scoring, allowed: Restriction | None = None
     ) -> Ranking:
         def ranking(places: Array, quota: int) -> tuple[Ranking, Array]:
             whole = len(places) == texts.size
@@ -80,7 +80,9 @@ class Searcher:
         first, unsure = ranking(np.arange(texts.size), self._quota(k))
         return first.patched(unsure, ranking(unsure, k)[0]) if len(unsure) else first
 
-    def prepare(self, texts: Strings, scoring: Scoring, allowed: IdSets | None = None) -> Queries:
+    def prepare(
+        self, texts: Strings, scoring: Scoring, allowed: Restriction | None = None
+    ) -> Queries:
         preparer = Preparer(self.commit, scoring)
         if scoring.rm3:
             return preparer.compile(with_feedback(self, preparer, texts, allowed))
@@ -141,7 +143,7 @@ class Searcher:
         return min(k, math.ceil(k * share + deviations * math.sqrt(k * share * (1 - share)) + 3))
 
     def _scatter(
-        self, queries: Queries, quota: int, k: int, scoring: Scoring, allowed: IdSets | None
+        self, queries: Queries, quota: int, k: int, scoring: Scoring, allowed: Restriction | None
     ) -> tuple[Ranking, Array]:
         """Also returns the queries for which some shard may hold winners beyond its quota."""
         weights, clock = None, perf_counter()

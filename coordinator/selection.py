@@ -10,13 +10,13 @@ from ..shard.kernels.jit import Array
 from ..shard.kernels.strings import Strings
 from ..shard.scoring.options import Scoring
 from ..shard.search.exclusion import is_excluded
-from ..shard.search.id_sets import IdSets
+from ..shard.search.restrictions import IdSets, Restriction
 from .ranking import Ranking
 from .searcher import FETCHED_HIT, Searcher
 
 
 class Selection(NamedTuple):
-    allowed: IdSets | None = None
+    allowed: Restriction | None = None
     excluded: tuple[IdSets, ...] = ()
     group_by: str | None = None
     after: tuple[float, str] | None = None

@@ -9,7 +9,7 @@ from .scoring.models import Weights
 from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .scoring.statistics import Statistics
-from .search.id_sets import IdSets
+from .search.restrictions import Restriction
 from .search.term_counts import Counts
 from .segment.live import SegmentRef
 from .shard import Found, Shard
@@ -32,7 +32,7 @@ class Search(msgspec.Struct, tag=True):
     weights: Weights | None
     scoring: Scoring
     k: int
-    allowed: IdSets | None = None
+    allowed: Restriction | None = None
     with_records: bool = False  # Saves a Fetch, at the price of reading the losers' records too.
 
     def answer(self, shard: Shard) -> Found:

@@ -15,7 +15,7 @@ from .scoring.options import Scoring
 from .scoring.queries import Queries
 from .scoring.statistics import Statistics, add_up
 from .search.hits import Hits, merge_hits
-from .search.id_sets import IdSets
+from .search.restrictions import Restriction
 from .search.segment_cache import SegmentCache
 from .search.segment_search import Job, search_segment, segment_statistics
 from .search.term_counts import Counts, count_in_row
@@ -72,7 +72,7 @@ class Shard:
 
     def search(
         self, queries: Queries, weights: Weights | None, scoring: Scoring, k: int,
-        allowed: IdSets | None = None,
+        allowed: Restriction | None = None,
     ) -> Found:  # fmt: skip
         """Without weights from the coordinator, the shard's own statistics make them."""
         started = time.perf_counter()

@@ -8,7 +8,7 @@ from typing import Any
 from ...shard.errors import InputError, NoSuchDocumentError
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
-from ...shard.search.id_sets import IdSets
+from ...shard.search.restrictions import IdSets
 from .connection import Connection
 from .results import one_id
 from .search_options import split_scoring

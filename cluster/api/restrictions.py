@@ -10,7 +10,7 @@ import numpy as np
 
 from ...coordinator.selection import Selection
 from ...shard.kernels.strings import Strings
-from ...shard.search.id_sets import IdSets
+from ...shard.search.restrictions import IdSets
 from .results import id_list
 from .search_options import BatchOptions
 

@@ -10,7 +10,8 @@ from ...coordinator.selection import Selection, select
 from ...shard.errors import InputError
 from ...shard.kernels.strings import Strings
 from ...shard.query.nodes import pack_query
-from ...shard.search.id_sets import IdSets
+from ...shard.query.parser import parse_filter
+from ...shard.search.restrictions import Filters, IdSets
 from ...shard.stored import parse_record, searchable_text
 from .connection import Connection
 from .options import checked_k
@@ -29,8 +30,9 @@ from .search_options import ResultOptions, SingleOptions, split_scoring
 
 def search_many(
     connection: Connection, queries: Sequence[Any], k: int, options: Mapping[str, Any],
-    for_json: bool = False,
+    for_json: bool = False, filters: Sequence[str] = (),
 ) -> list[Hits]:  # fmt: skip
+    """`filters` gives each query its own, in place of the options `filter` and `allow`."""
     scoring, wanted, single = split_scoring(options, ResultOptions, SingleOptions)
     if isinstance(queries, str | Mapping) or hasattr(queries, "columns"):
         kind = "bare string" if isinstance(queries, str) else type(queries).__name__
@@ -43,8 +45,11 @@ def search_many(
         shown, text_fields = shown_fields(wanted.show, settings), searcher.commit.text_fields
         if single.rerank:
             settings.require_text(text_fields, "reranking")
+        allowed = None if single.allow is None else IdSets.of([id_list(single.allow)])
+        for text in filter(None, filters):
+            parse_filter(text, settings.filter_fields)
         selection = Selection(
-            allowed=None if single.allow is None else IdSets.of([id_list(single.allow)]),
+            allowed=Filters(list(filters)) if any(filters) else allowed,
             excluded=() if single.exclude is None else (IdSets.of([id_list(single.exclude)]),),
             group_by=grouping_field(wanted.group_by, settings),
             after=_cursor(single),

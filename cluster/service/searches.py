@@ -38,6 +38,14 @@ class _Kind(NamedTuple):
         return _Kind(((k - 1) // _SMALL_K).bit_length(), frozenset(options.items()), for_json)
 
 
+class _Asked(NamedTuple):
+    """In what they may differ. The top 10 is a prefix of the top 20, so one search serves both."""
+
+    query: str
+    k: int
+    filter: str = ""
+
+
 class Searches:
     def __init__(self, index: Index, metrics: Metrics) -> None:
         self._connection, self._metrics = connection_of(index), metrics
@@ -45,12 +53,13 @@ class Searches:
 
     async def one(self, request: SearchParameters, for_json: bool) -> Response:
         query, k, options = request.q, request.k, options_of(request)
+        asked = _Asked(query, k, options.pop("filter", None) or "")
         if request.snippets:
             kind = _Kind.of(k, options | {"show": None}, for_json=False)
         else:
             kind = _Kind.of(k, options, for_json)
         try:
-            hits = await self._gatherer.submit((query, k), kind, max(k, _LEAST_WEIGHT))
+            hits = await self._gatherer.submit(asked, kind, max(k, _LEAST_WEIGHT))
             if request.snippets:
                 hits[:] = await asyncio.to_thread(self._with_snippets, hits, query, options)
         except InputError as error:
@@ -64,7 +73,7 @@ class Searches:
         if len(named) * request.k > MAX_BATCH_HITS:
             raise Refusal(400, f"queries × k exceeds the limit of {MAX_BATCH_HITS:,} hits", "k")
         kind = _Kind.of(request.k, options_of(request), for_json)
-        asked, results = [(query, request.k) for query in named.values()], []
+        asked, results = [_Asked(query, request.k) for query in named.values()], []
         step = max(1, _HITS_A_BATCH // max(request.k, _LEAST_WEIGHT))
         outcomes = (
             outcome
@@ -84,15 +93,15 @@ class Searches:
     def close(self) -> None:
         self._gatherer.close()
 
-    def _search(self, kind: _Kind, asked: Sequence[tuple[str, int]]) -> list[Hits]:
-        """The top 10 is a prefix of the top 20, so one search serves both."""
-        queries, depths = zip(*asked, strict=True)
+    def _search(self, kind: _Kind, asked: Sequence[_Asked]) -> list[Hits]:
+        order = sorted(range(len(asked)), key=lambda place: asked[place].filter)
+        queries, depths, filters = zip(*(asked[place] for place in order), strict=True)
         self._metrics.search_batches.observe(len(queries))
         options = dict(kind.options)
-        found = search_many(self._connection, queries, max(depths), options, kind.for_json)
+        found = search_many(self._connection, queries, max(depths), options, kind.for_json, filters)
         for hits, k in zip(found, depths, strict=True):
             del hits[k:]
-        return found
+        return [hits for _, hits in sorted(zip(order, found, strict=True))]
 
     def _with_snippets(self, hits: Hits, query: str, options: dict[str, Any]) -> list[ShownHit]:
         """The hits come with all their fields, and leave with those asked for."""

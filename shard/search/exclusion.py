@@ -5,7 +5,7 @@ import numpy as np
 from ..kernels.jit import Array, kernel, signed, step, unsigned
 from ..kernels.strings import Strings, compare, word_at
 from .hits import Hits
-from .id_sets import IdSets
+from .restrictions import IdSets
 
 _SIEVE_BITS = 12
 

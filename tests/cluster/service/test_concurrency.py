@@ -1,5 +1,6 @@
 import itertools
 import os
+import random
 import signal
 import socket
 import threading
@@ -87,6 +88,38 @@ def test_searches_for_different_k_share_a_round(client, index, pool, monkeypatch
         hits = future.result().json()["hits"]
         assert [(hit["id"], hit["score"]) for hit in hits] == ranking(index.search("power", k))
     assert [len(call[1]) for call in calls] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"syntax": True}, {"rm3": True}, {"group_by": "n"}, {"weights": "text=2"}],
+    ids=str,
+)
+def test_searches_keep_their_own_filters_in_one_round(
+    build, start, pool, monkeypatch, held, options
+):
+    monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)
+    rng, words = random.Random(3), [f"w{n}" for n in range(40)]
+    documents = [
+        {"id": n, "text": " ".join(rng.choices(words, k=rng.randint(1, 6))), "n": n % 7}
+        for n in range(400)
+    ]
+    index = build(documents[:300], shards=3, filter_fields="n")
+    index.add(documents[250:])
+    filters = ["n:1", "n:2", "n:>3", "n:9", "", None]
+    cases = [
+        {"q": "+{} {}".format(*rng.sample(words, 2)), "k": rng.choice([2, 30]), "filter": text}
+        for text in [*rng.choices(filters, k=11), "other:1"]
+    ]
+    with held(searches, "search_many") as calls:
+        *sent, bad = send_in_turn(start(index), pool, [("/search", c | options) for c in cases])
+    assert refusal(bad.result()) == (400, "filter")
+    assert len(calls[1][1]) == len(cases) - 1
+    for case, future in zip(cases, sent, strict=False):
+        expected = index.search(case["q"], case["k"], filter=case["filter"], **options)
+        assert [(hit["id"], hit["score"]) for hit in future.result().json()["hits"]] == ranking(
+            expected
+        )
 
 
 def test_concurrent_gets_keep_their_own_documents(client, index, pool):

@@ -1,8 +1,9 @@
-"""How does a set of ids travel with each query?"""
+"""How does a set of ids, or a filter of its own, travel with each query?"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from ..kernels.arrays import offsets_of, runs_at, sizes_of
@@ -27,3 +28,15 @@ class IdSets(NamedTuple):
             return self
         offsets, picks = runs_at(self.offsets[queries], sizes_of(self.offsets)[queries])
         return IdSets(offsets, self.ids.take(picks))
+
+
+class Filters(msgspec.Struct):
+    """In place of the one filter of a batch. Neighbours with the same one share its work."""
+
+    texts: list[str]  # for each query; empty for none
+
+    def take(self, queries: Array) -> "Filters":
+        return Filters([self.texts[query] for query in queries.tolist()])
+
+
+Restriction = IdSets | Filters
