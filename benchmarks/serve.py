@@ -27,6 +27,16 @@ from shardrank.cluster import Index, ShardrankError
 
 K, CONNECTIONS = 10, 32
 MOST_QUERIES = 20_000
+# A Ray that was up before the index opened counts as the caller's, and gets no sockets.
+ON_THE_CALLERS_RAY = f"""
+from shardrank.cluster.cli.main import main
+from shardrank.cluster.ray_runtime.private import OwnRay
+ray = OwnRay(None, {CORES})
+try:
+    main()
+finally:
+    ray.stop()
+"""
 
 
 class Target(NamedTuple):
@@ -59,8 +69,8 @@ def shardrank_server(
     except ShardrankError:
         shutil.rmtree(folder, ignore_errors=True)
         Index.build(folder, corpus, shards=CORES, no_positions=True).close()
-    command = [sys.executable, "-m", "shardrank.cluster", "serve", folder, "--port=0"]
-    command.append(f"--runtime={args.runtime}")
+    program = ["-c", ON_THE_CALLERS_RAY] if args.through_ray else ["-m", "shardrank.cluster"]
+    command = [sys.executable, *program, "serve", folder, "--port=0", f"--runtime={args.runtime}"]
     environment = {name: text for name, text in os.environ.items() if name != "SHARDRANK_API_TOKEN"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         try:
@@ -148,6 +158,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10, help="for each of three rounds")
     parser.add_argument("--warm", type=int, default=120, help="seconds of load first, for the JVM")
     parser.add_argument("--runtime", choices=["ray", "threads"], default="ray")
+    parser.add_argument("--through-ray", action="store_true", help="call actors as on a cluster")
     parser.add_argument("--no-peer", action="store_true", help="leave OpenSearch out")
     parser.add_argument(
         "--memory", type=float, nargs="?", const=10, metavar="MINUTES",
