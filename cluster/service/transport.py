@@ -7,7 +7,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from .replies import Refusal, error_reply
 
-_UNREADABLE = "this is not valid HTTP; percent-encode spaces and text beyond ASCII in the URL"
+_UNREADABLE = "this is not valid HTTP; percent-encode the URL's text, and keep it under 64 KB"
 
 
 class Protocol(HttpToolsProtocol):

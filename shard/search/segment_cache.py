@@ -73,10 +73,12 @@ class SegmentCache:
 
     def _by_field(self, layout: Layout, fields: tuple[str, ...], norms: FieldNorms) -> ListCache:
         """Its keys count through the terms in any field, and then through those in each field."""
+        # `count` must not hold self: in a cycle, old commits' lists would pile up.
+        occurrences = self.occurrences(False)
 
         def count(keys: Array) -> Counted:
             variants, terms = np.divmod(keys, layout.term_count)
-            found = self.occurrences(False).load(terms)
+            found = occurrences.load(terms)
             return Deriver(layout, fields, norms).terms(*found, variants - 1)
 
         def make() -> ListCache:
