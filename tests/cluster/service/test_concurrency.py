@@ -91,12 +91,18 @@ def test_searches_for_different_k_share_a_round(client, index, pool, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"syntax": True}, {"rm3": True}, {"group_by": "n"}, {"weights": "text=2"}],
+    ("runtime", "options"),
+    [
+        ("ray", {}),
+        ("threads", {"syntax": True}),
+        ("threads", {"rm3": True}),
+        ("threads", {"group_by": "n"}),
+        ("threads", {"weights": "text=2"}),
+    ],
     ids=str,
 )
 def test_searches_keep_their_own_filters_in_one_round(
-    build, start, pool, monkeypatch, held, options
+    build, start, pool, monkeypatch, held, runtime, options
 ):
     monkeypatch.setattr(gathering, "_PATIENCE_SECONDS", 600)
     rng, words = random.Random(3), [f"w{n}" for n in range(40)]
@@ -104,7 +110,7 @@ def test_searches_keep_their_own_filters_in_one_round(
         {"id": n, "text": " ".join(rng.choices(words, k=rng.randint(1, 6))), "n": n % 7}
         for n in range(400)
     ]
-    index = build(documents[:300], shards=3, filter_fields="n")
+    index = build(documents[:300], shards=3, filter_fields="n", runtime=runtime)
     index.add(documents[250:])
     filters = ["n:1", "n:2", "n:>3", "n:9", "", None]
     cases = [
