@@ -4,6 +4,7 @@ The sockets lie in a folder that only this user can enter. They are a shortcut a
 that fails here, for whatever reason, is made again through Ray, which can tell the reason.
 """
 
+import os
 import pickle
 import select
 import socket
@@ -23,6 +24,9 @@ _IDLE_LINES = 8  # Each holds a thread of the actor, and that thread's scratch a
 def listen(path: Path, answer: Callable[[bytes], Any]) -> None:
     class Handler(StreamRequestHandler):
         def handle(self) -> None:
+            # Waking would otherwise take the caller's core before it has called the other shards.
+            with suppress(AttributeError, OSError):  # Linux only.
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             with suppress(Exception):
                 while True:
                     pickle.dump(answer(pickle.load(self.rfile)), self.wfile, protocol=5)
