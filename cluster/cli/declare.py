@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from ...shard.errors import InputError
+from ...shard.scoring.options import given_twice
 
 IndexPath = Annotated[str, typer.Argument(metavar="INDEX", help="The index's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -24,8 +25,7 @@ class Command(TyperCommand):
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and not getattr(option, "is_flag", False):
-                advice = "join filters with AND" if option.name == "filter" else "give it once"
-                raise InputError(f"{option.opts[0]} is given twice; {advice}")
+                raise InputError(given_twice(option.name or "", option.opts[0]))
         return super().parse_args(ctx, args)
 
 

@@ -48,7 +48,7 @@ def options_of(request: BaseModel) -> dict[str, Any]:
         given["show"] = tuple(given["show"])
     if given.get("search_after") is not None:
         given["search_after"] = tuple(given["search_after"].split(",", 1))
-    return with_scoring_as_text(given) if isinstance(request, _Body) else given
+    return with_scoring_as_text(given)
 
 
 class _Body(Scored):
@@ -67,13 +67,11 @@ class SearchParameters(Ranked):
 
 
 class SearchBody(_Body, SearchParameters):
-    model_config = _BODY
     q: str = Field(validation_alias=AliasChoices("q", "query"), examples=["tidal power"])
     show: list[str] | str | None = Field(None, description="Stored fields to return.")  # pyright: ignore[reportIncompatibleVariableOverride]
 
 
 class BatchBody(_Body, Ranked):
-    model_config = _BODY
     queries: (
         Annotated[list[str], Field(max_length=MAX_BATCH_QUERIES)]
         | Annotated[dict[str, str], Field(max_length=MAX_BATCH_QUERIES)]
@@ -87,7 +85,7 @@ class ExplainParameters(Scored):
 
 
 class ExplainBody(_Body, ExplainParameters):
-    model_config = _BODY
+    pass
 
 
 class StatsParameters(BaseModel):

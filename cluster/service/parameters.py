@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote
 
 from starlette.types import Scope
 
+from ...shard.scoring.options import given_twice
 from .replies import Refusal
 
 _LISTS = {"/search": "show", "/stats": "terms", "/documents": "id"}
@@ -47,5 +48,4 @@ def check_distinct_keys(body: bytearray) -> None:
 
 
 def _refuse_repeat(name: str) -> NoReturn:
-    advice = "join filters with AND" if name == "filter" else "give it once"
-    raise Refusal(400, f"{name[:100]} is given twice; {advice}", name[:100])
+    raise Refusal(400, given_twice(name, name[:100]), name[:100])

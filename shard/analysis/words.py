@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import regex
@@ -67,6 +68,10 @@ _IDENTIFIER = r"[\p{L}\p{N}\p{M}]++(?:(?:_++|[.-])[\p{L}\p{N}\p{M}]++)*+"
 _PART = r"\p{Lu}+(?!\p{Ll})\p{M}*+|\p{Lu}?[[\p{L}\p{M}]--\p{Lu}]++|\p{N}++"
 
 
+def _characters(run: str) -> list[str]:
+    return _find_all(rf".{_MARKS}", run)
+
+
 def lucene_words(text: str) -> list[str]:
     """Lower-case words as Lucene's StandardTokenizer finds them."""
     return _find_all(_LUCENE_WORD, text.lower().replace("’", "'").replace("＇", "'"))
@@ -79,7 +84,7 @@ def folded_words(text: str, keep_accents: bool = False) -> list[str]:
         if word:
             words.append(word)
         else:
-            characters = _find_all(rf".{_MARKS}", run)
+            characters = _characters(run)
             words += list(map(str.__add__, characters, characters[1:])) or characters
     return words
 
@@ -87,9 +92,8 @@ def folded_words(text: str, keep_accents: bool = False) -> list[str]:
 def word_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the words of `folded_words` lie in the text as it is written."""
     for found in _pattern(_WORD_OR_UNSPACED_RUN).finditer(text, concurrent=False):
-        edges = [found.start()]
-        for character in _find_all(rf".{_MARKS}", found[2]) if found[2] else ():
-            edges.append(edges[-1] + len(character))
+        characters = _characters(found[2]) if found[2] else ()
+        edges = list(accumulate(map(len, characters), initial=found.start()))
         yield from list(zip(edges, edges[2:], strict=False)) or [found.span()]
 
 

@@ -16,6 +16,11 @@ def option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
+def given_twice(name: str, spelled: str) -> str:
+    advice = "join filters with AND" if name == "filter" else "give it once"
+    return f"{spelled} is given twice; {advice}"
+
+
 def check_whole(name: str, value: Any, lowest: int, highest: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not lowest <= value <= highest:
         raise InputError(f"{name} is {value!r}; use a whole number from {lowest} to {highest:,}")
